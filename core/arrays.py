@@ -85,3 +85,18 @@ def string_bytes(texts: pa.StringArray) -> tuple[Ints, NDArray[np.uint8]]:
     _, ends, data = texts.buffers()
     offsets = np.frombuffer(ends, np.int32, len(texts) + 1, 4 * texts.offset)
     return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def places_in(keys: Hashes, wanted: Hashes) -> Ints:
+    """Where each of `wanted` is among the sorted `keys`; one past the end if it is not there."""
+    places = np.searchsorted(keys, wanted)
+    if len(keys):
+        places[keys.take(places, mode="clip") != wanted] = len(keys)
+    return places
+
+
+def ranks_within(groups: Ints, weights: Floats) -> Ints:
+    """Each element's rank in its group, from 0 for the weightiest. `groups` must be in order."""
+    ranks = np.empty(len(groups), np.intp)
+    ranks[np.lexsort((-weights, groups))] = np.arange(len(groups)) - np.searchsorted(groups, groups)
+    return ranks

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 
+from catdrift.alarms.rules import Rules
 from catdrift.arrays import Flags, Floats, Ints
 from catdrift.census import Census, cluster_rows
 from catdrift.errors import InputError
@@ -20,13 +22,14 @@ from catdrift.sequences import items
 from catdrift.sequences.merging import Parameters
 from catdrift.sequences.method import SequenceMethod
 from catdrift.settings import Settings
-from catdrift.stepping import EMPTY, Stream, Window, step
+from catdrift.stepping import Stream, Window, baseline, step
 from catdrift.store import avro, files
 from catdrift.stream.outcomes import Change, Event, Labels, Verdict
 from catdrift.stream.samples import Sample
 from catdrift.stream.tokens import Tokens
 from catdrift.text import find_column, match_column
 
+Sensitivity = Literal["low", "normal", "high"]
 _NO_LABELS = Labels(np.zeros(0, int), np.zeros(0), np.zeros(0, bool))
 
 
@@ -37,12 +40,17 @@ class WindowResult:
     Attributes:
         window_id: The window's number, from 0.
         status: `first`, `stable`, `drift`, `recurring`, `too_small` or `empty`.
-        summary: The main reason for a drift, as a sentence.
+        alarm: Whether something changed that the window before did not show.
+        summary: What happened, as a sentence; for an alarm, its first reason.
+        incident: The window of the alarm whose effects this one shows, its own included.
+        regrouped: Whether the groups were found afresh, or taken up from an earlier window.
         omega: Ω of Eq. 17; None for sequences, and where the window was not judged.
-        score: What was compared with `threshold`.
+        score: The surprise that came nearest its limit, which is `threshold`.
+        expected_rows: The forecast of the row count; None without `time`.
+        detectable: Roughly the smallest change that could have alarmed, as a share of the rows.
         like_window: The earlier window that a `recurring` one resembles.
-        changes: The reasons for a drift, weightiest first.
-        lineage: What became of the clusters, at a first window or a drift.
+        changes: The reasons for an alarm, weightiest first.
+        lineage: What became of the clusters, at a first window or on regrouping.
         k: The number of clusters in the model, sleeping ones included.
         labels: Each row's cluster id.
         distances: Each row's distance from its cluster.
@@ -51,10 +59,15 @@ class WindowResult:
 
     window_id: int
     status: str
+    alarm: bool
     summary: str
+    incident: int | None
+    regrouped: bool
     omega: float | None
     score: float | None
     threshold: float | None
+    expected_rows: float | None
+    detectable: float | None
     like_window: int | None
     changes: tuple[Change, ...]
     lineage: tuple[Event, ...]
@@ -86,14 +99,21 @@ class _Clusterer:
     def __init__(self, settings: Settings, method: RecordMethod | SequenceMethod | None) -> None:
         self._state = SavedClusterer(settings, method, Stream(), 0)
 
-    def update(self, window: Any) -> WindowResult:
-        """Judge the next window against those before it, learn from it, and label its rows."""
+    def update(self, window: Any, time: date | str | None = None) -> WindowResult:
+        """Judge the next window against those before it, learn from it, and label its rows.
+
+        `time` is the window's start on the stream's own clock. With it the row count is judged too,
+        and the rhythm of the hours and weekdays is learned.
+        """
+        start, state = _local_time(time), self._state
         method, tokens = self._tokens(window)
+        rules = self._rules(method)
         if tokens is None:
-            return self._record(method, self._state.stream, EMPTY)
+            taken = step(method, rules, state.stream, Window(state.windows, None, start))
+            return self._record(method, *taken)
         tokens, places = tokens.distinct()
         sample = Sample.of(tokens, places)
-        taken = step(method, self._state.stream, Window(self._state.windows, sample.bounded()))
+        taken = step(method, rules, state.stream, Window(state.windows, sample.bounded(), start))
         return self._record(method, *taken, (sample, places))
 
     def label(self, rows: Any) -> Ints:
@@ -107,6 +127,14 @@ class _Clusterer:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one Avro file, local or `gs://`, for `catdrift.load`."""
         files.write(os.fspath(path), avro.dumps(self._state))
+
+    def _rules(self, method: RecordMethod | SequenceMethod | None) -> Rules:
+        settings = self._state.settings
+        if isinstance(method, SequenceMethod):
+            return Rules.of(settings, "sequences", exact=method.exact)
+        if method is None:  # No row has shown the columns yet, so there is nothing to mute.
+            return Rules.of(replace(settings, mute=()), "records")
+        return Rules.of(settings, "records", method.fields if settings.mute else ())
 
     def _tokens(self, rows: Any, learning: bool = True) -> tuple[Any, Tokens | None]:
         """The method, settled by these rows if they are the first, and the rows as tokens."""
@@ -154,7 +182,7 @@ class RecordClusterer(_Clusterer):
     >>> model.update(calm).status, model.update(calm).status
     ('first', 'stable')
     >>> model.update(calm + [{"drink": "cocoa", "size": "small"}] * 300).summary
-    'drink = cocoa rose from 0% to 75% of rows'
+    'drink = cocoa is new, in 75% of rows (300, against 1 expected)'
     """
 
     def __init__(
@@ -170,10 +198,13 @@ class RecordClusterer(_Clusterer):
         ignore: Sequence[str] = (),
         bins: Mapping[str, Sequence[float]] | None = None,
         exact: Sequence[str] = (),
+        sensitivity: Sensitivity = "normal",
+        mute: Sequence[str] = (),
     ) -> None:
         model = {"k": k, "threshold": threshold, "alpha": alpha, "beta": beta, "seed": seed}
         chosen = {"columns": columns, "ignore": ignore, "bin": bins or {}, "exact": exact}
-        super().__init__(Settings.of(**model, **chosen, seeding=seeding), None)
+        alarms = {"sensitivity": sensitivity, "mute": mute}
+        super().__init__(Settings.of(**model, **chosen, **alarms, seeding=seeding), None)
 
     def start_from(self, window: Any, classes: Sequence[Any]) -> WindowResult:
         """Begin with known classes as the clusters. Ids follow the classes' sorted order."""
@@ -181,10 +212,10 @@ class RecordClusterer(_Clusterer):
         if tokens is None or len(tokens) != len(classes) or self._state.stream.model is not None:
             raise InputError("start_from() needs a new model, some rows, and a class for each.")
         sample = Sample.of(tokens)
-        model, verdict = method.start_from(sample, np.asarray(classes), self._state.windows)
-        return self._record(
-            method, Stream(model, trained=True), verdict, (sample, np.arange(len(tokens)))
-        )
+        model, lineage = method.start_from(sample, np.asarray(classes), self._state.windows)
+        stream = baseline(method, self._rules(method), model, Window(self._state.windows, sample))
+        verdict = Verdict("first", lineage=lineage)
+        return self._record(method, stream, verdict, (sample, np.arange(len(tokens))))
 
     def _tokens(self, rows: Any, learning: bool = True) -> tuple[Any, Tokens | None]:
         table, method, settings = flat_table(rows), self._state.method, self._state.settings
@@ -216,6 +247,8 @@ class SequenceClusterer(_Clusterer):
         min_relevance: ε, the relevant degree at which a merge is preferred.
         alpha: α of Eq. 9, the weight of distance against similarity.
         exact: Take items as typed, without folding letter case or padding.
+        sensitivity: Fewer or more alarms.
+        mute: Steps that never alarm, each as `step=NAME`, and `row_count`.
 
     >>> visits = [["home", "search", "cart"], ["home", "help", "chat"]] * 50
     >>> model = SequenceClusterer()
@@ -236,10 +269,12 @@ class SequenceClusterer(_Clusterer):
         min_relevance: float = 1.5,
         alpha: float = 0.5,
         exact: bool = False,
+        sensitivity: Sensitivity = "normal",
+        mute: Sequence[str] = (),
     ) -> None:
         if representatives < 1 or neighbours < 1 or not 0 <= alpha <= 1:
             raise InputError("representatives and neighbours must be 1 or more, and alpha 0 to 1.")
-        settings = Settings.of(k=k)
+        settings = Settings.of(k=k, sensitivity=sensitivity, mute=mute)
         parameters = Parameters(
             representatives, neighbours, radius, min_density_factor, min_relevance
         )
@@ -268,6 +303,16 @@ class SequenceClusterer(_Clusterer):
         return method, tokens
 
 
+def _local_time(time: Any) -> datetime | None:
+    """A time's reading on its own clock. NumPy's and pandas' times print as ISO 8601 does."""
+    try:
+        return None if time is None else datetime.fromisoformat(str(time)).replace(tzinfo=None)
+    except ValueError:
+        raise InputError(
+            f"time must be a datetime, a date or ISO 8601 text, not {time!r}."
+        ) from None
+
+
 def _with_absent(table: pa.Table, wanted: list[str]) -> pa.Table:
     """In a window of dicts an absent key is a missing value, if the rows have any of the others."""
     names = table.column_names
@@ -290,14 +335,21 @@ def _is_numeric(rows: Any) -> bool:
     )
 
 
-def load(path: str | os.PathLike[str]) -> RecordClusterer | SequenceClusterer:
-    """A clusterer as `save` left it."""
+def load(
+    path: str | os.PathLike[str],
+    *,
+    sensitivity: Sensitivity | None = None,
+    mute: Sequence[str] | None = None,
+) -> RecordClusterer | SequenceClusterer:
+    """A clusterer as `save` left it, with another `sensitivity` or `mute` if they are given."""
     path = os.fspath(path)
     if os.path.isdir(path):
         raise InputError(
             f"{path} is a folder. For a run's output, use catdrift.read or `catdrift label`."
         )
     state = avro.loads(files.read(path), SavedClusterer, path)
+    given = {"sensitivity": sensitivity, "mute": mute}
+    state = replace(state, settings=state.settings.continued(given, path))
     if isinstance(state.method, SequenceMethod):
         return SequenceClusterer._resume(state)
     return RecordClusterer._resume(state)

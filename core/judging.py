@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from typing import Any, Self
 
@@ -13,13 +13,13 @@ from catdrift.census import Census, cluster_rows
 from catdrift.inputs.columns import single
 from catdrift.inputs.plan import Plan
 from catdrift.inputs.rows import Rows
-from catdrift.stepping import EMPTY, Stream, Window, step
+from catdrift.stepping import Stream, Window, step
 from catdrift.store.shelf import Parcel
 from catdrift.store.tables import SCHEMAS, build
-from catdrift.stream.outcomes import ALARMS, Labeller, Labels, Portrait, Verdict
+from catdrift.stream.outcomes import Labeller, Labels, Portrait, Verdict
 from catdrift.stream.samples import Sample
 
-# A longer gap is more likely a stray date than an outage, and gets no `empty` rows.
+# A longer gap may well be a stray date, so it gets `empty` rows only for an incident.
 MOST_EMPTY = 100
 
 
@@ -31,6 +31,7 @@ class Summary:
         shortlist: A `Sample`; None if there were no rows after all.
         first: With `last`, the earliest and latest of the rows' times.
         loads: Where the rows wait for their labels.
+        absent: Each column that a file of these rows lacks, with that file.
     """
 
     window: int
@@ -38,6 +39,7 @@ class Summary:
     first: int = 0
     last: int = 0
     loads: tuple[str, ...] = ()
+    absent: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +53,6 @@ class Judged:
     k: int
     portrait: Portrait | None = None
     rows: int = 0
-
-    @property
-    def is_alarm(self) -> bool:
-        return self.verdict.status in ALARMS
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +79,10 @@ class Judge:
         lead = self.plan.windows.lead(
             number, min(each.first for each in summaries if each.shortlist)
         )
-        stream, verdict = step(method, self.stream, Window(number, sample, complete, lead))
-        after = type(self)(self.plan, self.branch, self.key, stream, number)
-        portrait = method.portray(stream.model, sample)
+        absent = dict(sorted((pair for each in summaries for pair in each.absent), reverse=True))
+        start = self.plan.windows.local_start(number)
+        after, verdict = self._step(Window(number, sample, start, complete, lead, absent))
+        portrait = method.portray(after.stream.model, sample)
         return after, Judged(
             self.branch,
             self.key,
@@ -94,13 +93,42 @@ class Judge:
             sample.row_count,
         )
 
-    def empties(self, before: int, complete_before: int) -> list[Judged]:
-        """The complete windows between the last one taken and `before`."""
-        if self.window is None or before - self.window - 1 > MOST_EMPTY:
-            return []
-        between = range(self.window + 1, min(before, complete_before))
-        k = len(self.labeller.ids) if between else 0
-        return [Judged(self.branch, self.key, window, EMPTY, k) for window in between]
+    def take_empties(
+        self, before: int, complete_before: int, only_incidents: bool = False
+    ) -> tuple[Self, list[Judged]]:
+        """Take the complete windows between the last one taken and `before`.
+
+        With `only_incidents`, stop after the last that shows an incident.
+        """
+        if self.window is None:
+            return self, []
+        between = range(self.window + 1, min(before, complete_before))[:MOST_EMPTY]
+        only_incidents |= before - self.window - 1 > MOST_EMPTY
+        alarms = self.stream.alarms
+        if not between or (only_incidents and not (alarms and alarms.would_miss_rows)):
+            return self, []
+        k, judge, judged = len(self.labeller.ids), self, []
+        last, count = self, 0
+        for number in between:
+            start = self.plan.windows.local_start(number)
+            judge, verdict = judge._step(Window(number, None, start))
+            judged.append(Judged(self.branch, self.key, number, verdict, k))
+            if verdict.incident is not None or not only_incidents:
+                last, count = judge, len(judged)
+        return last, judged[:count]
+
+    def silence(self, complete_before: int) -> list[Judged]:
+        """The empty windows since the last one with rows. A later row has them judged again.
+
+        Among many keys most are quiet at any moment, so theirs are given only for an incident.
+        """
+        keyed = bool(self.plan.settings.key)
+        return self.take_empties(complete_before, complete_before, only_incidents=keyed)[1]
+
+    def _step(self, window: Window) -> tuple[Self, Verdict]:
+        method, rules = self.plan.method(self.branch), self.plan.rules[self.branch]
+        stream, verdict = step(method, rules.for_key(self.key), self.stream, window)
+        return replace(self, stream=stream, window=window.id), verdict
 
 
 def window_tables(

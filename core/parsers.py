@@ -71,6 +71,14 @@ def names(value: Any) -> tuple[str, ...]:
     return tuple(name for name in map(str, value) if name.strip())
 
 
+def mutes(value: Any) -> tuple[str, ...]:
+    """A list of `COL` and `COL=VALUE`, or one text with semicolons."""
+    typed = value.split(";") if isinstance(value, str) else value
+    if isinstance(typed, Mapping) or not all(isinstance(each, str) for each in typed):
+        raise ValueError("a list such as ['note', 'status=retry']")
+    return tuple(each for each in typed if each.strip())
+
+
 def bins(value: Any) -> tuple[Binning, ...]:
     wanted = "a column and its rising edges, such as size=10,100"
     if isinstance(value, str):

@@ -113,8 +113,22 @@ class Settings:
     threshold: float | None = _setting(
         None,
         "auto|X",
-        "When records drift. A number is the paper's rule, Ω > X. Default: auto.",
+        "A number puts the paper's rule for records, Ω > X, in place of the forecasts. Default: auto.",
         parsers.number(float, "auto or a number", math.isfinite),
+    )
+    sensitivity: str = _setting(
+        "normal",
+        "low|normal|high",
+        "Fewer or more alarms. Default: normal.",
+        parsers.one_of("low", "normal", "high"),
+        fixed=False,
+    )
+    mute: tuple[str, ...] = _setting(
+        (),
+        "COL[=VALUE]",
+        "Never alarm for this column or value, or for row_count. Repeat it; in a template, use ;.",
+        parsers.mutes,
+        fixed=False,
     )
     alpha: float = _setting(
         0.5,
@@ -195,6 +209,7 @@ class Settings:
                 f"{where} was made with another {' and '.join(changed)}. "
                 "Leave that out to continue it, or choose a new --output."
             )
+        asked.check()
         return asked
 
     @property
@@ -216,6 +231,11 @@ class Settings:
                 raise InputError(
                     f"{option(name)} is for records. With sequences, it needs --columns."
                 )
+        tuned = self.mute or self.sensitivity != "normal"
+        if tuned and self.threshold is not None and self.branches == ("records",):
+            raise InputError(
+                "--threshold X is the paper's rule alone, so --mute and --sensitivity do not apply."
+            )
         for first, second in _CLASHES:
             if getattr(self, first) and getattr(self, second):
                 raise InputError(f"{option(first)} cannot be used with {option(second)}.")

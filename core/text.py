@@ -101,5 +101,16 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """A share as a percentage, with a decimal only where it would round to nothing."""
-    return f"{share:.1%}" if 0.0005 <= share < 0.005 else f"{share:.0%}"
+    """A share as a percentage, with a decimal only where it would round to none or to all."""
+    return f"{share:.1%}" if 0.0005 <= min(share, 1 - share) <= 0.0051 else f"{share:.0%}"
+
+
+def percents(first: float, second: float) -> tuple[str, str]:
+    """Two shares, with a decimal where they would otherwise look equal or be too rough to compare.
+
+    >>> percents(0.02, 0.2), percents(0.014, 0.026), percents(0.995, 0.9)
+    (('2%', '20%'), ('1.4%', '2.6%'), ('99.5%', '90%'))
+    """
+    if abs(first - second) < 0.025:
+        return f"{first:.1%}", f"{second:.1%}"
+    return percent(first), percent(second)

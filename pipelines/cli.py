@@ -25,7 +25,7 @@ def _options(declared: list[Field[Any]]) -> Callable[[Any], Any]:
         for field in reversed(declared):
             shown = {"metavar": field.metadata["metavar"], "help": field.metadata["help"]}
             if field.name in SETTINGS:
-                shown["multiple"] = field.name in _REPEATABLE
+                shown["multiple"] = field.name in (*_REPEATABLE, "mute")
             else:
                 shown |= {"default": field.default, "is_flag": field.default is False}
             command = click.option(option(field.name), **shown)(command)
@@ -34,11 +34,12 @@ def _options(declared: list[Field[Any]]) -> Callable[[Any], Any]:
     return add
 
 
-def _typed_settings(given: dict[str, Any]) -> dict[str, str]:
+def _typed_settings(given: dict[str, Any]) -> dict[str, Any]:
     """The settings among a command's arguments, taken out of them."""
     typed = {name: given.pop(name, None) for name in SETTINGS}
     joined = {name: mark.join(typed[name] or ()) or None for name, mark in _REPEATABLE.items()}
-    return {name: value for name, value in (typed | joined).items() if value is not None}
+    typed |= joined | {"mute": typed["mute"] or None}
+    return {name: value for name, value in typed.items() if value is not None}
 
 
 class _WithBeamOptions(click.Command):
@@ -83,7 +84,9 @@ def inspect(inputs: tuple[str, ...], **given: Any) -> None:
     help="For results and state. The same one continues the stream.",
 )
 @_options(RUN_OPTIONS)
-@click.option("--fail-on-drift", is_flag=True, help="Exit with status 3 if this run finds a drift.")
+@click.option(
+    "--fail-on-drift", is_flag=True, help="Exit with status 3 if this run raises an alarm."
+)
 @click.pass_context
 def run(context: click.Context, fail_on_drift: bool, **given: Any) -> None:
     """Cluster a stream window by window, and flag its drift.
@@ -121,7 +124,7 @@ def label(inputs: tuple[str, ...], model: str, output: str, encoding: str | None
 )
 @click.option("--key", metavar="VALUE", help="Only this key.")
 def explain(folder: str, window: str | None, key: str | None) -> None:
-    """Say what changed and why: in the strongest drifts, or in one window."""
+    """Say what changed and why: in the strongest alarms, or in one window."""
     from catdrift.pipelines.explaining import show_explanation
 
     show_explanation(folder, window, key)

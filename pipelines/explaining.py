@@ -4,8 +4,7 @@ import pyarrow.compute as pc
 
 from catdrift.errors import InputError
 from catdrift.pipelines.terminal import STATUS_STYLES, say, show_table
-from catdrift.report.story import Row, Story, window_key
-from catdrift.stream.outcomes import ALARMS
+from catdrift.report.story import Row, Story, unit, window_key
 from catdrift.text import counted, percent
 
 SHOWN_ALARMS = 5
@@ -18,11 +17,13 @@ def show_explanation(folder: str, window: str | None, key: str | None) -> None:
         raise InputError(f"{folder} has no key {key!r}.")
     if window is None:
         say(story.verdict(), "bold")
+        for line in () if story.alarms else story.headlines():
+            say(line)
         found, most = story.strongest(len(story.alarms)), SHOWN_ALARMS
     else:
         number, most = _window_id(story, window), SHOWN_STREAMS
         found = [each for each in story.windows if each["window_id"] == number]
-        found.sort(key=lambda each: (each["status"] not in ALARMS, -each["row_count"]))
+        found.sort(key=lambda each: (not each["alarm"], -each["row_count"]))
         if not found:
             first, last = (
                 (story.when(story.windows[i]) for i in (0, -1)) if story.windows else ("", "")
@@ -54,34 +55,31 @@ def _explain(story: Story, window: Row, with_clusters: bool) -> None:
     where = f" ({story.stream(window)})" if story.has_streams else ""
     say()
     say(
-        f"{story.when(window, short=True)}{where}: {window['status']}",
+        f"{story.when(window, short=True)}{where}: {window['status']}"
+        + (", alarm" if window["alarm"] and window["status"] != "drift" else ""),
         STATUS_STYLES.get(window["status"], "bold"),
     )
     say(story.reason(window))
+    expected = f" ({window['expected_rows']:,.0f} expected)" if window["expected_rows"] else ""
     scored = (
         ""
         if window["score"] is None
         else f", score {window['score']:.2f} against {window['threshold']:.2f}"
     )
-    say(
-        f"{counted(window['row_count'], 'sequence' if window['branch'] == 'sequences' else 'row')}{scored}",
-        "dim",
-    )
+    say(f"{counted(window['row_count'], unit(window))}{expected}{scored}", "dim")
     if changes := story.changes.get(window_key(window)):
-        total = sum(change["contribution"] for change in changes) or 1
+        headings = ["kind", "expected", "seen", "value"]
+        say()
         rows = [
             (
-                percent(c["contribution"] / total),
-                percent(c["before"]),
-                percent(c["after"]),
+                c["kind"],
+                _amount(c, "before", "expected"),
+                _amount(c, "after", "seen"),
                 story.subject(c),
             )
             for c in changes[:5]
         ]
-        say()
-        show_table(
-            ["weight", "before", "after", "value"], rows, numeric=["weight", "before", "after"]
-        )
+        show_table(headings, rows, numeric=["expected", "seen"])
     if events := story.events(window):
         say()
         for line in events:
@@ -100,3 +98,11 @@ def _explain(story: Story, window: Row, with_clusters: bool) -> None:
             for c in clusters
         ]
         show_table(["group", "rows", "share", "name"], rows, numeric=["group", "rows", "share"])
+
+
+def _amount(change: Row, share: str, count: str) -> str:
+    """The paper's rule gives only shares, and the row count only counts."""
+    if change[count] is None:
+        return percent(change[share])
+    rows = f"{change[count]:,.0f}"
+    return rows if change["kind"] == "volume" else f"{rows} ({percent(change[share])})"

@@ -129,6 +129,7 @@ def _job(
     inputs = _unread(entries, saved.marks if saved else ())
     plan, left_out = _plan(request, settings, saved, inputs)
     saved = saved or Manifest(plan)
+    plan = plan.checked()
     run = Run(
         output, plan, saved.run + 1, lease.token, tuple(provisional_files(saved, checkpoints))
     )

@@ -28,7 +28,7 @@ class Request:
         "NAME",
         "For Pub/Sub: the attribute that the watermark follows. Default: the publish time.",
     )
-    alert_topic: str | None = _option(None, "TOPIC", "Publish each drift to projects/P/topics/T.")
+    alert_topic: str | None = _option(None, "TOPIC", "Publish each alarm to projects/P/topics/T.")
     take_over: bool = _option(
         False, None, "On gs://, take the output from a job that has been drained or has died."
     )

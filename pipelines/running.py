@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
+from dataclasses import astuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -15,11 +16,11 @@ from catdrift.pipelines.job import Job, prepare
 from catdrift.pipelines.request import Request
 from catdrift.pipelines.terminal import say, show_table
 from catdrift.report.page import write_report
-from catdrift.report.story import Story
-from catdrift.store.state import RunTotals
+from catdrift.report.story import Row, Story, strength, window_key
+from catdrift.store.state import Manifest, RunTotals
 from catdrift.text import counted, listed
 
-SHOWN_WINDOWS = 12
+SHOWN_ALARMS, SHOWN_ONGOING = 20, 5
 
 
 def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
@@ -38,7 +39,11 @@ def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
         report = write_report(story) if runners.is_local(job.options) else None
     if not as_demo and not job.saved.run:
         say()
-    _tell_findings(story, totals, job.saved.run > 0)
+    if job.saved.run and not as_demo:
+        _tell_news(story, totals, job.saved)
+    else:
+        _tell_findings(story)
+    _tell_totals(story, totals)
     say(f"Results: {request.output}")
     if report:
         say(f"Report:  {report}")
@@ -77,36 +82,61 @@ def _tell_choices(job: Job) -> None:
         say(f"Reading dates with the {'day' if plan.day_first else 'month'} first.", "dim")
 
 
-def _tell_findings(story: Story, totals: RunTotals, continued: bool) -> None:
+def _tell_findings(story: Story) -> None:
     say(story.verdict(), "bold")
     for line in story.headlines():
         say(line)
-    # After a later run the newest drifts matter; after the first, the strongest.
-    shown = story.alarms[-SHOWN_WINDOWS:] if continued else story.strongest(SHOWN_WINDOWS)
-    if shown:
-        say()
-        rows = [
-            [
-                story.when(w, short=True),
-                *([story.stream(w)] if story.has_streams else []),
-                w["status"],
-                f"{w['row_count']:,}",
-                f"{w['score']:.2f}",
-                story.reason(w),
-            ]
-            for w in sorted(shown, key=lambda w: w["window_id"])
-        ]
-        headings = [
-            "window",
-            *(["of"] if story.has_streams else []),
-            "status",
-            "rows",
-            "score",
-            "what changed",
-        ]
-        show_table(headings, rows, numeric=["rows", "score"])
-        if len(story.alarms) > len(shown):
-            say(f"…and {len(story.alarms) - len(shown):,} more.", "dim")
+    _show_alarms(story, story.alarms)
+
+
+def _tell_news(story: Story, totals: RunTotals, before: Manifest) -> None:
+    """What this run found. Earlier alarms get a line, and more only if they are still going on."""
+    raised = {astuple(alarm) for alarm in totals.raised}
+    alarms = [window for window in story.alarms if window_key(window) in raised]
+    firsts = {branch: before.complete_before(branch) for branch in story.plan.settings.branches}
+    windows = [
+        window
+        for window in story.windows
+        if window["status"] != "open"
+        and (window["window_id"] >= firsts[window["branch"]] or window_key(window) in raised)
+    ]
+    ongoing = [w for w in story.ongoing() if (*window_key(w)[:2], w["incident"]) not in raised]
+    if alarms:
+        say(f"{counted(len(alarms), 'new change')} in {story.span(windows)}.", "bold")
+    elif windows:
+        say(story.all_clear(windows, "No new change" if story.alarms else "No change"), "bold")
+        for line in story.sensitivity(windows):
+            say(line)
+    else:
+        say("No new window is complete yet.", "bold")
+    if len(alarms) == 1:
+        say(story.headline(alarms[0]))
+    elif alarms:
+        _show_alarms(story, alarms)
+    for window in ongoing[:SHOWN_ONGOING]:
+        say(f"{story.stream(window)}{': ' * story.has_streams}{window['summary']}.", "yellow")
+    if len(ongoing) > SHOWN_ONGOING:
+        say(f"…and {len(ongoing) - SHOWN_ONGOING:,} more that are still off.", "dim")
+    if earlier := len(story.alarms) - len(alarms):
+        say(f"Earlier runs found {counted(earlier, 'change')}.", "dim")
+
+
+def _show_alarms(story: Story, alarms: list[Row]) -> None:
+    """The strongest of them, in the order of time."""
+    if not alarms:
+        return
+    shown = sorted(alarms, key=lambda alarm: -(strength(alarm) or 0))[:SHOWN_ALARMS]
+    rows = [
+        [story.when(w, short=True), *[story.stream(w)] * story.has_streams, story.reason(w)]
+        for w in sorted(shown, key=lambda w: w["window_id"])
+    ]
+    say()
+    show_table(["window", *["of"] * story.has_streams, "what changed"], rows)
+    if len(alarms) > len(shown):
+        say(f"…and {len(alarms) - len(shown):,} weaker.", "dim")
+
+
+def _tell_totals(story: Story, totals: RunTotals) -> None:
     say()
     late = f" ({totals.late:,} late)" if totals.late else ""
     rejected = (

@@ -34,10 +34,6 @@ def show_table(
             max_width=None if last else 40,
         )
     for row in rows:
-        styles = [
-            STATUS_STYLES.get(c, "") if h == "status" else ""
-            for h, c in zip(headings, row, strict=True)
-        ]
-        table.add_row(*map(plain, row, styles))
+        table.add_row(*map(plain, row))
     console = Console(highlight=False)
     console.print(table) if console.is_terminal else Console(width=160).print(table)

@@ -12,9 +12,10 @@ import click
 from catdrift import limits
 from catdrift.pipelines import launcher
 from catdrift.pipelines.cli import catdrift
-from catdrift.store.tables import DOCUMENTED, WINDOW_COLUMNS
+from catdrift.store.tables import DECLARED, SCHEMAS
 
 ROOT = Path(__file__).parent.parent
+SHARED_COLUMNS = 4
 TYPES = {
     "string": "text",
     "int64": "integer",
@@ -32,17 +33,17 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     )
 
 
-def columns(rows: Iterable[tuple[str, object, str]]) -> str:
+def columns(name: str, chosen: slice) -> str:
     typed = (
-        (f"`{name}`", TYPES[str(kind).replace("<", "[").partition("[")[0]], doc)
-        for name, kind, doc in rows
+        (f"`{field.name}`", TYPES[str(field.type).replace("<", "[").partition("[")[0]], own["doc"])
+        for field, own in zip(SCHEMAS[name], DECLARED[name]["fields"], strict=True)
     )
-    return table(["Column", "Type", "Meaning"], typed)
+    return table(["Column", "Type", "Meaning"], list(typed)[chosen])
 
 
 def sections() -> Iterator[str]:
     yield "# Reference\n\nThis page is written by `python tools/write_reference.py`.\n\n## Commands"
-    yield "Exit status: 0 done, 1 failed, 2 bad usage or input, 3 drift under `--fail-on-drift`."
+    yield "Exit status: 0 done, 1 failed, 2 bad usage or input, 3 an alarm under `--fail-on-drift`."
     yield "Set `CATDRIFT_DEBUG=1` to see Beam's log and tracebacks."
     for name, command in catdrift.commands.items():
         context = click.Context(command)
@@ -59,12 +60,10 @@ def sections() -> Iterator[str]:
             )
     yield "## Result tables"
     yield "Each is a folder of ordinary files. All but `rejected` begin with these columns:"
-    yield columns(WINDOW_COLUMNS)
-    shared = {name for name, _, _ in WINDOW_COLUMNS}
-    for name, schema in DOCUMENTED.items():
-        yield f"### `{name}`\n\nOne row per {schema.metadata[b'doc'].decode()}."
-        own = (field for field in schema if name == "rejected" or field.name not in shared)
-        yield columns((field.name, field.type, field.metadata[b"doc"].decode()) for field in own)
+    yield columns("windows", slice(SHARED_COLUMNS))
+    for name, declared in DECLARED.items():
+        yield f"### `{name}`\n\n{declared['doc']}"
+        yield columns(name, slice(0 if name == "rejected" else SHARED_COLUMNS, None))
     yield "## Limits"
     yield table(["What", "At most", "Past it"], limits.DESCRIBED)
 

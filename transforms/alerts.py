@@ -1,4 +1,4 @@
-"""Drifts, announced on a Pub/Sub topic."""
+"""Alarms, announced on a Pub/Sub topic."""
 
 import json
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ from catdrift.judging import Judged
 
 
 def publish(topic: str | None, alarms: Sequence[Judged], plan: Plan) -> None:
-    """Publish each drift as JSON, and wait until Pub/Sub has it.
+    """Publish each alarm as JSON, and wait until Pub/Sub has it.
 
-    It is called before the state records the drift, so a crash may repeat an alert but never loses
+    It is called before the state records the alarm, so a crash may repeat an alert but never loses
     one. Beam's `WriteToPubSub` could not be ordered so.
     """
     if not topic or not alarms:

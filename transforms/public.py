@@ -42,7 +42,7 @@ class _Cluster(Composite):
             raise InputError(
                 "Give a window, such as window='1h'. A PCollection has no order to count rows in."
             )
-        self._context = Context(plan, until=plan.moment(until))
+        self._context = Context(plan.checked(), until=plan.moment(until))
 
     def expand(self, elements: beam.PCollection) -> Tables:
         context, pipeline = self._context, elements.pipeline
@@ -116,6 +116,9 @@ class _RowSink:
         self, part: Part, window: tuple[str, str, int] | None, name: str
     ) -> tuple[Iterable[Any], list[str]]:
         return _as_rows(part), []
+
+    def begin(self, window: tuple[str, str, int]) -> list[str]:
+        return []
 
     def commit(self, release: Release, files: Sequence[str]) -> None:
         """Beam's own state is all there is."""

@@ -94,9 +94,7 @@ class Ledger:
     cells: int
 
     def complete_before(self, plan: Plan, branch: str) -> int:
-        """The first window that may still be waiting for rows."""
-        time = self.end.position if plan.settings.window_rows else self.end.clock.time
-        return plan.windows.at((time or 0) - plan.idle_gap(branch))
+        return plan.complete_before(self.end.position, self.end.clock.time, branch)
 
     def final_before(self, plan: Plan, branch: str) -> int:
         return plan.final_before(self.end.first_open or 0, branch)

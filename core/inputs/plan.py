@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from catdrift.alarms.rules import Rules
 from catdrift.errors import InputError
 from catdrift.inputs import times
 from catdrift.inputs.columns import as_text
@@ -80,6 +81,20 @@ class Plan:
             "sequences": SequenceMethod(self.settings.k, exact=self.items_are_exact),
         }
 
+    @cached_property
+    def rules(self) -> dict[str, Rules]:
+        """Each branch's rules for alarms."""
+        return {
+            branch: Rules.of(self.settings, branch, self.fields, self.items_are_exact)
+            for branch in self.settings.branches
+        }
+
+    def checked(self) -> Self:
+        """This plan, unless it mutes something that it does not have."""
+        for branch in self.settings.branches:
+            Rules.of(self.settings, branch, self.fields)
+        return self
+
     def moment(self, time: str | datetime | None, option: str = "--until") -> int | None:
         """A time that the user typed, or `now`."""
         if time is None:
@@ -105,6 +120,11 @@ class Plan:
             )
         prompt = watermark_follows_time or not settings.time
         return ((settings.allowed_lateness or 0) if prompt else settings.lateness) * SECOND
+
+    def complete_before(self, position: int, time: int | None, branch: str) -> int:
+        """The first window that may still be waiting for rows, at this row and time of the stream."""
+        reached = position if self.settings.window_rows else time
+        return self.windows.at((reached or 0) - self.idle_gap(branch))
 
     def first_open(self, time: int) -> int:
         """The first window that still takes rows, once the stream has reached `time`."""

@@ -120,7 +120,16 @@ def prepare(parsed: Parsed, origin: Origin, plan: Plan, first_open: int | None =
     rows = {}
     if "records" in settings.branches:
         tokens = record_tokens([batch.text(field.name) for field in plan.fields], plan.fields)
-        rows["records"] = Rows(pa.table(facts), tokens).where(batch.usable)
+        absent = [
+            f.name for f in plan.fields if not match_column(f.name, parsed.table.column_names)
+        ]
+        # An element that lacks a key is just a row with a missing value.
+        lacking = (
+            {"absent": repeated(json.dumps(absent), count)}
+            if absent and origin.times is None
+            else {}
+        )
+        rows["records"] = Rows(pa.table(facts | lacking), tokens).where(batch.usable)
     if "sequences" in settings.branches:
         tokens = _sequences(batch, plan)
         rows["sequences"] = Rows(pa.table(facts), tokens).where(batch.usable)

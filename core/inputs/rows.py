@@ -1,5 +1,7 @@
 """Rows on their way through the pipeline: what to cluster, and where each came from."""
 
+import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +21,8 @@ class Rows:
 
     Attributes:
         facts: `key`, `source`, `row_index`, `position` (in the whole stream), `time` and `window`.
-            Where they apply, also `id`, `fingerprint` (equal for duplicates) and `events`.
+            Where they apply, also `id`, `fingerprint` (equal for duplicates), `events`, and
+            `absent` (the clustered columns that the row's file lacks, as JSON).
         tokens: Each row's values or steps.
     """
 
@@ -96,6 +99,17 @@ class Rows:
         for start, stop in runs(codes[order], windows[order]):
             first = order[start]
             yield keys.dictionary[codes[first]].as_py(), int(windows[first]), order[start:stop]
+
+    def absent(self, rows: Ints) -> tuple[tuple[str, str], ...]:
+        """Each column that a file of these rows lacks, with that file's name."""
+        if "absent" not in self:
+            return ()
+        found = self.facts.select(["absent", "source"]).take(rows).drop_null()
+        return tuple(
+            (column, os.path.basename(each["source"]))
+            for each in found.group_by(found.column_names).aggregate([]).to_pylist()
+            for column in json.loads(each["absent"])
+        )
 
     def key_hashes(self) -> Hashes:
         keys = self._column("key")

@@ -1,7 +1,7 @@
 """Which window a time is in, and when a window starts."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -13,6 +13,7 @@ from catdrift.arrays import Ints
 from catdrift.inputs.times import DAY, SECOND, place_in_zone
 
 _MONDAY = 4 * DAY  # 1970 began on a Thursday.
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HOUR = 3_600 * SECOND
 
 
@@ -50,6 +51,12 @@ class Windows:
 
     def end(self, window: int) -> int:
         return self.start(window + 1)
+
+    def local_start(self, window: int) -> datetime | None:
+        """A window's start on the zone's clock; None for count windows."""
+        if self.zone is None:
+            return None
+        return (_EPOCH + timedelta(microseconds=self.start(window))).astimezone(ZoneInfo(self.zone))
 
     def lead(self, window: int, first_time: int) -> float:
         """The fraction of a window that passed before its first row."""

@@ -1,7 +1,8 @@
-"""The automatic drift rule: a window's score against a regime, and the score that chance allows."""
+"""When to find the groups afresh: a window's score against a regime, and what chance allows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import median
 from typing import Self
 
 import numpy as np
@@ -19,33 +20,45 @@ SWAYS_NEEDED = 3
 
 @dataclass(frozen=True)
 class Weighing:
-    """A window's score and threshold. `slow` if they are those of slow drift."""
+    """A window's score and threshold, and the part of that threshold that is chance."""
 
     score: float
     threshold: float
     noise: float = math.inf
-    slow: bool = False
 
 
 @dataclass(frozen=True)
 class Calm:
-    """The latest scores that raised no alarm, and the same with zeros for those within the noise."""
+    """The latest scores.
+
+    Attributes:
+        scores: Those that were under their threshold.
+        sways: The same, with zeros for those within the noise.
+        recent: All of them.
+    """
 
     scores: tuple[float, ...] = ()
     sways: tuple[float, ...] = ()
+    recent: tuple[float, ...] = ()
 
-    def after(self, calm: Weighing) -> Self:
-        sway = calm.score if calm.score > calm.noise else 0.0
+    def after(self, latest: Weighing) -> Self:
+        recent = floors.remember(self.recent, latest.score)
+        if latest.score > latest.threshold:
+            return replace(self, recent=recent)
+        sway = latest.score if latest.score > latest.noise else 0.0
         return type(self)(
-            floors.remember(self.scores, calm.score), floors.remember(self.sways, sway)
+            floors.remember(self.scores, latest.score), floors.remember(self.sways, sway), recent
         )
 
     def floor(self, fields: int) -> float:
         """The score is a sum over fields, so a wide stream that often sways beyond its noise may
-        raise its floor past the usual ceiling, as far as the square root of its width allows."""
+        raise its floor past the usual ceiling, as far as the square root of its width allows.
+        And a stream that is never calm must not start afresh at every window."""
         often = sorted([0.0] * SWAYS_NEEDED + list(self.sways))[-SWAYS_NEEDED]
         restless = min(floors.MARGIN * often, math.sqrt(fields) / 8)
-        return max(floors.floor(self.scores, LOWEST_FLOOR, HIGHEST_FLOOR), restless)
+        usual = median(self.recent) if len(self.recent) >= floors.CALM_WINDOWS_NEEDED else 0
+        calm = floors.floor(self.scores, LOWEST_FLOOR, HIGHEST_FLOOR)
+        return max(calm, restless, floors.MARGIN * usual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +73,7 @@ class Comparison:
         score, noise, slow = self.score(), float(self.noise()), self.slow_score()
         threshold = max(floor, noise)
         if score <= threshold < slow and slow > self.slow_noise():
-            return Weighing(slow, threshold, slow=True)
+            return Weighing(slow, threshold)
         return Weighing(score, threshold, noise)
 
     def blur(self) -> Floats:

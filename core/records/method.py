@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
+from catdrift.alarms.counts import Counts
 from catdrift.arrays import Flags, Floats, Ints
 from catdrift.records import kernel
 from catdrift.records.drift import Calm, Comparison, Weighing
@@ -18,7 +19,7 @@ from catdrift.records.seeding import MOST_AUTO_CLUSTERS, fresh_start
 from catdrift.records.vocabulary import Encoded, Vocabulary, encode, value_keys
 from catdrift.settings import Settings
 from catdrift.stream import floors, lineage
-from catdrift.stream.outcomes import Event, Portrait, Verdict
+from catdrift.stream.outcomes import Event, Portrait, Regrouping
 from catdrift.stream.samples import Sample
 from catdrift.text import MISSING
 
@@ -62,12 +63,14 @@ class RecordMethod:
 
     def start(
         self, model: RecordModel | None, sample: Sample, window: int
-    ) -> tuple[RecordModel, Verdict]:
+    ) -> tuple[RecordModel, tuple[Event, ...]]:
         data = self._encode(sample)
         started, events = self._adopt(model, data, self._fit_afresh(data), window)
-        return replace(started, retired=()), Verdict("first", lineage=events)
+        return replace(started, retired=()), events
 
-    def start_from(self, sample: Sample, labels: Ints, window: int) -> tuple[RecordModel, Verdict]:
+    def start_from(
+        self, sample: Sample, labels: Ints, window: int
+    ) -> tuple[RecordModel, tuple[Event, ...]]:
         """Take each of the sample's rows to be in the cluster that `labels` gives it."""
         data = self._encode(sample)
         keys, _, cells = value_keys(sample.tokens, self._exact)
@@ -77,11 +80,11 @@ class RecordMethod:
         model = RecordModel(
             Regime.begin(replace(data, rows=rows), fit, ids, window), (), Calm(), len(ids)
         )
-        return model, Verdict("first", lineage=tuple(Event("born", i) for i in ids.tolist()))
+        return model, tuple(Event("born", i) for i in ids.tolist())
 
     def advance(
         self, model: RecordModel, sample: Sample, window: int
-    ) -> tuple[RecordModel, Verdict]:
+    ) -> tuple[RecordModel, Regrouping]:
         data = self._encode(sample)
         seen = self._compare(model.regime, data)
         omega = kernel.drift_index(seen.fit, seen.regime.profiles, self.alpha, self.beta)
@@ -89,29 +92,47 @@ class RecordMethod:
             weighing = seen.weigh(model.calm.floor(len(self.fields)))
         else:
             weighing = Weighing(omega, self.threshold)
-        verdict = Verdict("stable", "No change.", omega, weighing.score, weighing.threshold)
+        found = Regrouping(omega=omega, score=weighing.score, threshold=weighing.threshold)
+        calm = model.calm.after(weighing)
         if weighing.score <= weighing.threshold:
             regime = self._learn(seen, window)
-            ended = np.setdiff1d(model.regime.ids, regime.ids).tolist()
-            verdict = replace(verdict, lineage=tuple(Event("ended", cluster) for cluster in ended))
-            return replace(model, regime=regime, calm=model.calm.after(weighing)), verdict
+            ended = set(model.regime.ids.tolist()) - set(regime.ids.tolist())
+            events = tuple(Event("ended", cluster) for cluster in sorted(ended))
+            return replace(model, regime=regime, calm=calm), replace(found, lineage=events)
 
-        if self.threshold is None and (found := self._recall(model, data)):
-            like, again = found
+        if self.threshold is None and (recalled := self._recall(model, data)):
+            like, again = recalled
             regime = self._learn(again, window)
             events = lineage.handover(model.regime.ids.tolist(), regime.ids.tolist())
             others = tuple(other for other in model.retired if other is not like)
             after = replace(model, regime=regime, retired=_retire(model.regime, others))
-            verdict = replace(verdict, status="recurring", like_window=like.window)
+            found = replace(found, like_window=like.window)
         else:
             after, events = self._adopt(model, data, self._fit_afresh(data), window)
-            verdict = replace(verdict, status="drift")
-        changes, summary = reasons(seen, after.regime, self._names, weighing.slow)
-        return after, replace(verdict, summary=summary, changes=changes, lineage=events)
+        if self.threshold is not None:
+            changes, summary = reasons(seen, after.regime, self._names)
+            found = replace(found, changes=changes, summary=summary)
+        return replace(after, calm=calm), replace(found, regrouped=True, lineage=events)
 
     def absorb(self, model: RecordModel, sample: Sample, window: int) -> RecordModel:
         seen = self._compare(model.regime, self._encode(sample))
         return replace(model, regime=seen.regime.after(seen.data, seen.fit, window))
+
+    def count(self, model: RecordModel, sample: Sample) -> Counts:
+        data = self._encode(sample)
+        counts = self._counts(data.vocabulary, data.mean, data.size, data.rows.weights.sum())
+        return replace(counts, codes=data.rows.codes, weights=data.rows.weights)
+
+    def recent_counts(self, model: RecordModel) -> Counts:
+        regime = model.regime
+        return self._counts(regime.vocabulary, regime.mean, regime.size, regime.size)
+
+    def holders(self, model: RecordModel, keys: list[int]) -> dict[int, int]:
+        regime = model.regime
+        rows = np.pad(regime.shares[:, None] * regime.frequencies, ((0, 0), (0, 1)))
+        rows = rows[:, regime.vocabulary.places(np.array(keys, np.uint64))].T
+        found = zip(keys, rows, strict=True)
+        return {key: int(regime.ids[own.argmax()]) for key, own in found if own.any()}
 
     def labeller(self, model: RecordModel) -> RecordLabeller:
         regime = model.regime
@@ -140,6 +161,13 @@ class RecordMethod:
         cells = len(self.fields) * (self.k or MOST_AUTO_CLUSTERS)
         return min(MOST_VALUES, max(MOST_CELLS // cells, 16))
 
+    def _counts(self, values: Vocabulary, shares: Floats, size: int, rows: float) -> Counts:
+        counts = (shares * size).round(6)
+        spell = values.spellings.take
+        return Counts(self._names, values.keys, counts, spell, float(size), rows / size, True)
+
+    # A window is clustered, then counted, then portrayed.
+    @lru_cache(maxsize=1)  # noqa: B019
     def _encode(self, sample: Sample) -> Encoded:
         return encode(sample, self._exact, self._most_values)
 

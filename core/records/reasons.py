@@ -1,4 +1,4 @@
-"""Why a window drifted: the fields, ranked by their part of the score."""
+"""Why Ω passed a fixed threshold: the fields, ranked by their part of the score."""
 
 import numpy as np
 
@@ -7,18 +7,16 @@ from catdrift.records.drift import Comparison
 from catdrift.records.kernel import squared
 from catdrift.records.regimes import Regime
 from catdrift.stream.outcomes import MOST_REASONS, Change
-from catdrift.text import listed
+from catdrift.text import listed, percents
 
 
-def reasons(
-    seen: Comparison, now: Regime, names: list[str], slow: bool
-) -> tuple[tuple[Change, ...], str]:
+def reasons(seen: Comparison, now: Regime, names: list[str]) -> tuple[tuple[Change, ...], str]:
     """The changes from `seen.regime` to the window that `now` has just taken, and one sentence."""
     vocabulary, after = seen.data.vocabulary, seen.data.mean
-    before = seen.regime.anchor if slow else seen.regime.mean
+    before = seen.regime.mean
     fields = vocabulary.fields
     shift = np.bincount(fields, (after - before) ** 2)
-    blur = np.zeros(len(shift)) if slow else _blur_by_field(seen, fields)
+    blur = _blur_by_field(seen, fields)
     parts = shift + blur
     rarity = 1 / seen.data.size + 1 / seen.regime.size
     by_chance = 4 * rarity * np.bincount(fields, after * (1 - after))
@@ -40,7 +38,7 @@ def reasons(
         changes.append(
             Change(holder, name, spelling, float(before[value]), float(after[value]), part)
         )
-    return tuple(changes), _sentence(changes, seen, names, slow)
+    return tuple(changes), _sentence(changes, seen, names)
 
 
 def _blur_by_field(seen: Comparison, fields: Ints) -> Floats:
@@ -60,11 +58,12 @@ def _broken_link(seen: Comparison, values: Ints, name: str, part: float) -> Chan
     return Change(int(seen.regime.ids[cluster]), name, spelling, *shares, part, kind="link")
 
 
-def _sentence(changes: list[Change], seen: Comparison, names: list[str], slow: bool) -> str:
+def _sentence(changes: list[Change], seen: Comparison, names: list[str]) -> str:
     first = changes[0]
     if first.kind == "share":
-        sentence = first.sentence(f"{first.field} = {first.value}", "rows")
-        return f"{sentence}, little by little" if slow else sentence
+        before, after = percents(first.before, first.after)
+        verb = "rose" if first.after >= first.before else "fell"
+        return f"{first.field} = {first.value} {verb} from {before} to {after} of rows"
     linked = [change.field for change in changes if change.kind == "link"]
     if len(linked) == 1:
         linked += _partner(seen.regime, names, first.field)

@@ -5,15 +5,23 @@ from typing import Self
 
 import numpy as np
 
-from catdrift.arrays import Flags, Floats, Hashes, Ints, Texts, renumber, run_starts
+from catdrift.alarms.counts import columns_of, keys_of
+from catdrift.arrays import (
+    Flags,
+    Floats,
+    Hashes,
+    Ints,
+    Texts,
+    places_in,
+    ranks_within,
+    renumber,
+    run_starts,
+)
 from catdrift.hashing import hash_spans, hash_texts
 from catdrift.records.kernel import OneHot
 from catdrift.stream.samples import Sample, merge_equal
 from catdrift.stream.tokens import Tokens
 from catdrift.text import MISSING, fold
-
-_FIELD_BITS = np.uint64(12)
-_VALUE_BITS = np.uint64(52)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +40,11 @@ class Vocabulary:
 
     @property
     def fields(self) -> Ints:
-        return (self.keys >> _VALUE_BITS).astype(np.intp)
+        return columns_of(self.keys)
 
     def places(self, keys: Hashes) -> Ints:
         """Where each key is; one past the end for a key that is not here."""
-        places = np.searchsorted(self.keys, keys)
-        places[self.keys.take(places, mode="clip") != keys] = len(self)
-        return places.astype(np.int32)
+        return places_in(self.keys, keys).astype(np.int32)
 
     def adopt(self, vectors: Floats, source: "Vocabulary") -> Floats:
         """Vectors over `source`'s values as vectors over these. A new value gets a zero."""
@@ -55,8 +61,7 @@ class Vocabulary:
         fields = self.fields
         if np.bincount(fields).max() <= most:
             return self
-        order = np.lexsort((-weights, fields))
-        kept = np.sort(order[np.arange(len(self)) - np.searchsorted(fields, fields) < most])
+        kept = ranks_within(fields, weights) < most
         return type(self)(self.keys[kept], self.spellings[kept])
 
 
@@ -90,7 +95,7 @@ def value_keys(tokens: Tokens, exact: Flags) -> tuple[Hashes, Ints, Ints]:
     hashes = hash_texts(fold(tokens.words))[words]
     if exact.any():
         hashes = np.where(exact[fields], hash_texts(tokens.words)[words], hashes)
-    return fields.astype(np.uint64) << _VALUE_BITS | hashes >> _FIELD_BITS, words, places
+    return keys_of(fields, hashes), words, places
 
 
 def encode(sample: Sample, exact: Flags, most_values: int) -> Encoded:

@@ -41,20 +41,18 @@ function frame(stream, width, height, top, format, label) {
 }
 
 function scoreChart(stream, width) {
-  const highest = Math.max(0.01, ...stream.score, ...stream.threshold);
+  const highest = Math.max(1, ...stream.score);
   const unit = 10 ** Math.floor(Math.log10(highest / 2));
   const top = Math.ceil(highest / unit / 2) * 2 * unit;
-  const chart = frame(stream, width, 190, top, (value) => String(+value.toPrecision(3)), "Each window's score and alarm level");
+  const chart = frame(stream, width, 190, top, (value) => `${+value.toPrecision(3)}×`, "Each window's score, as a multiple of the alarm level");
   const { svg, x, y, span } = chart;
-  const bars = stream.score.map((score, index) => ({ score, index, status: stream.status[index] }));
+  const bars = stream.score.map((score, index) => ({ score, index, status: stream.mark[index] }));
   // Alarms are drawn last and never too thin to see.
   for (const { score, index, status } of bars.filter((bar) => bar.score !== null).sort((a, b) => (a.status !== "stable") - (b.status !== "stable"))) {
     const thick = Math.max(span * 0.8, status === "stable" ? 0.5 : 3), tall = Math.max(y(0) - y(score), status === "stable" ? 1 : 4);
     svg.append(make("rect", { class: status, x: x(index + 0.5) - thick / 2, width: thick, y: y(0) - tall, height: tall }));
   }
-  const level = stream.threshold.map((value, index) =>
-    value === null ? "" : `${(stream.threshold[index - 1] ?? null) === null ? "M" : "L"}${x(index)},${y(value)}H${x(index + 1)}`);
-  svg.append(make("path", { class: "threshold", d: level.join("") }));
+  svg.append(make("path", { class: "threshold", d: `M${x(0)},${y(1)}H${x(stream.score.length)}` }));
   if (stream.alarms.length) {
     const index = pointOf(stream, stream.alarms[0].id), late = x(index) > width / 3;
     const where = { x: x(index + (late ? 0.9 : 0.1)), y: y(stream.score[index]) - 5, "text-anchor": late ? "end" : "start" };

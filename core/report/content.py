@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from catdrift.report.story import Row, Story, window_key
+from catdrift.report.story import Row, Story, strength, window_key
 from catdrift.store.tables import SCHEMAS
-from catdrift.stream.outcomes import ALARMS
 
 MOST_STREAMS = 150
 MOST_POINTS = 600
@@ -21,7 +20,7 @@ _CLUSTER = ["branch", "key", "cluster"]
 
 
 def streams(story: Story) -> tuple[list[dict[str, Any]], int]:
-    """The streams to draw, those with the strongest drifts first, and how many there are in all."""
+    """The streams to draw, those with the strongest alarms first, and how many there are in all."""
     windows: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for window in story.windows:
         windows[window_key(window)[:2]].append(window)
@@ -37,7 +36,7 @@ def streams(story: Story) -> tuple[list[dict[str, Any]], int]:
         {
             "name": story.stream(windows[stream][0]),
             "unit": "sequences" if stream[0] == "sequences" else "rows",
-            "alarmCount": sum(window["status"] in ALARMS for window in windows[stream]),
+            "alarmCount": sum(window["alarm"] for window in windows[stream]),
             "alarms": [_alarm(story, alarm) for alarm in alarms if window_key(alarm)[:2] == stream],
             "groups": groups[stream],
             "groupCount": len(counts[stream]["cluster"].unique()),
@@ -81,15 +80,22 @@ def _series(
         "firstIds": ids[::step].tolist(),
         "when": [story.when(window, short=True) for window in shown],
         "status": [window["status"] for window in shown],
+        "mark": [_mark(window) for window in shown],
         "rows": [window["row_count"] for window in shown],
-        "score": [_rounded(window["score"]) for window in shown],
-        "threshold": [_rounded(window["threshold"]) for window in shown],
+        "score": [_rounded(strength(window)) for window in shown],
         "permille": [np.round(1_000 * each).astype(int).tolist() for each in shares],
     }
 
 
-def _severity(window: Row) -> tuple[bool, bool, float]:
-    return window["status"] in ALARMS, window["row_count"] > 0, window["score"] or 0
+def _severity(window: Row) -> tuple[bool, bool, bool, float]:
+    lasting = window["incident"] is not None
+    return window["alarm"], lasting, window["row_count"] > 0, strength(window) or 0
+
+
+def _mark(window: Row) -> str:
+    if window["alarm"]:
+        return "recurring" if window["status"] == "recurring" else "drift"
+    return "stable" if window["incident"] is None else "lasting"
 
 
 def _rounded(number: float | None) -> float | None:
@@ -101,15 +107,24 @@ def _alarm(story: Story, window: Row) -> dict[str, Any]:
     return {
         "id": window["window_id"],
         "when": story.when(window, short=True),
-        "status": window["status"],
+        "status": _mark(window),
+        "lasted": story.lasted(window),
         "summary": window["summary"],
         "like": None if like is None else story.when(like, short=True),
         "events": story.events(window, most=3),
         "changes": [
-            [story.subject(change), _rounded(change["before"]), _rounded(change["after"])]
-            for change in story.changes.get(window_key(window), [])[:4]
+            _bars(story, change) for change in story.changes.get(window_key(window), [])[:4]
         ],
     }
+
+
+def _bars(story: Story, change: Row) -> list[Any]:
+    """A label, the lengths of two bars, and for a row count the numbers to write beside them."""
+    if change["kind"] != "volume":
+        return [story.subject(change), _rounded(change["before"]), _rounded(change["after"])]
+    counts = change["expected"], change["seen"]
+    lengths = (_rounded(count / max(counts)) for count in counts)
+    return [story.subject(change), *lengths, "", [f"{count:,.0f}" for count in counts]]
 
 
 def _groups(

@@ -4,12 +4,12 @@ const percent = (share) => `${(100 * share).toFixed(share >= 0.0005 && share < 0
 const swatch = (attributes, text) => make("span", {}, make("i", attributes), text);
 const STATES = { first: "the baseline", stable: "no change", drift: "a change", recurring: "a return", too_small: "too few rows to judge", empty: "no rows", open: "not complete yet" };
 
-function pair(label, first, second, fill = "") {
-  const bar = (kind, share, style) => [
+function pair(label, first, second, fill = "", texts = [percent(first), percent(second)]) {
+  const bar = (kind, share, style, text) => [
     make("div", { class: `bar ${kind}`, style: `width:${100 * share}%;${style}` }),
-    make("small", {}, percent(share)),
+    make("small", {}, text),
   ];
-  return make("div", { class: "pair" }, make("span", {}, label), ...bar("before", first, ""), ...bar("after", second, fill));
+  return make("div", { class: "pair" }, make("span", {}, label), ...bar("before", first, "", texts[0]), ...bar("after", second, fill, texts[1]));
 }
 
 function alarmCard(alarm) {
@@ -17,6 +17,7 @@ function alarmCard(alarm) {
     make("span", { class: `badge ${alarm.status}` }, alarm.like ? "return" : "change"),
     make("h3", {}, alarm.when),
     make("p", {}, alarm.like ? `Like ${alarm.like} again: ${alarm.summary}.` : `${alarm.summary}.`),
+    ...(alarm.lasted > 1 ? [make("p", { class: "muted" }, `It showed in ${alarm.lasted} windows.`)] : []),
     ...alarm.changes.map((change) => pair(...change)),
     ...alarm.events.map((event) => make("p", { class: "muted" }, event)));
 }
@@ -40,8 +41,9 @@ function drawCharts() {
     svg.onpointermove = (event) => {
       const index = pointed(event), score = stream.score[index];
       if (score === undefined) return;
-      const scored = score === null ? "" : `, score ${score} against ${stream.threshold[index]}`;
-      byId("readout").textContent = `${stream.when[index]}: ${STATES[stream.status[index]]}, ${stream.rows[index].toLocaleString("en")} ${stream.unit}${scored}.`;
+      const scored = score === null ? "" : `, ${score.toFixed(1)} times the alarm level`;
+      const state = stream.mark[index] === "lasting" ? "still off" : STATES[stream.status[index]];
+      byId("readout").textContent = `${stream.when[index]}: ${state}, ${stream.rows[index].toLocaleString("en")} ${stream.unit}${scored}.`;
     };
     svg.onclick = (event) => {
       const near = stream.alarms.find((alarm) => Math.abs(pointOf(stream, alarm.id) - pointed(event)) * span < 6);
@@ -59,7 +61,7 @@ function drawStream() {
     ...groups.map((group, index) => swatch({ style: `background:${colour(index)}` }, `${group.id}: ${group.name}`)),
     ...(hidden ? [swatch({ class: "stable" }, `${hidden} smaller group${hidden > 1 ? "s" : ""}`)] : []));
   const cut = alarms.length < stream.alarmCount ? [`The ${alarms.length} strongest of ${stream.alarmCount}.`] : [];
-  const key = [swatch({ class: "before" }, `share of ${stream.unit} before`), swatch({ class: "after" }, "in that window")];
+  const key = [swatch({ class: "before" }, "expected"), swatch({ class: "after" }, "seen")];
   byId("alarms-note").replaceChildren(...(stream.alarmCount ? [...key, ...cut] : ["Nothing."]));
   byId("alarms").replaceChildren(...[...alarms].sort((a, b) => a.id - b.id).map(alarmCard));
   byId("groups-note").replaceChildren(swatch({ class: "before" }, `share of all ${stream.unit}`), "In colour: the share within the group, in its busiest window.");

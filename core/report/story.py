@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from statistics import median
 from typing import Any, Self
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
@@ -16,11 +16,11 @@ from catdrift.settings import Settings
 from catdrift.stepping import FEWEST_ROWS
 from catdrift.store.results import Results
 from catdrift.store.state import Output
-from catdrift.stream.outcomes import ALARMS
-from catdrift.text import MISSING, counted, listed
+from catdrift.text import MISSING, counted, listed, percent
 
 Row = dict[str, Any]
 WindowKey = tuple[str, str, int]
+_JUDGED = ("first", "stable", "drift", "recurring")
 _EVENTS = {
     "born": "New groups",
     "split": "Split off",
@@ -33,6 +33,10 @@ _EVENTS = {
 
 def window_key(row: Row) -> WindowKey:
     return row["branch"], row["key"], row["window_id"]
+
+
+def unit(row: Row) -> str:
+    return "sequence" if row["branch"] == "sequences" else "row"
 
 
 def by_window(table: pa.Table) -> dict[WindowKey, list[Row]]:
@@ -59,7 +63,7 @@ class Story:
 
     @cached_property
     def alarms(self) -> list[Row]:
-        return [window for window in self.windows if window["status"] in ALARMS]
+        return [window for window in self.windows if window["alarm"]]
 
     @cached_property
     def changes(self) -> dict[WindowKey, list[Row]]:
@@ -83,10 +87,9 @@ class Story:
         return ", ".join([*key, *([window["branch"]] if len(settings.branches) > 1 else [])])
 
     def start(self, window: int) -> datetime:
-        windows = self.plan.windows
-        return datetime.fromtimestamp(
-            windows.start(window) // SECOND, ZoneInfo(windows.zone or "UTC")
-        )
+        start = self.plan.windows.local_start(window)
+        assert start is not None
+        return start
 
     def when(self, window: Row | int, short: bool = False) -> str:
         """A window as a person would name it."""
@@ -110,16 +113,24 @@ class Story:
         like = window["like_window"]
         return (
             window["summary"]
-            if like is None
+            if like is None or not window["alarm"]
             else f"like {self.when(like, short=True)}: {window['summary']}"
         )
 
     def subject(self, row: Row) -> str:
         """The value or step that a row of `changes` or `profiles` is about."""
+        if row.get("kind") == "volume":
+            return f"the number of {unit(row)}s"
         if row["branch"] == "sequences":
             return str(row["value"])
-        within = f", within group {row['cluster']}" if row.get("kind") == "link" else ""
-        return f"{row['field']} = {row['value']}{within}"
+        value = f"{row['field']} = {row['value']}"
+        if row.get("within_field"):
+            return f"{value} within {row['within_field']} = {row['within_value']}"
+        return f"{value}, within group {row['cluster']}" if row.get("kind") == "link" else value
+
+    def lasted(self, alarm: Row) -> int:
+        """The number of windows that show an alarm's effects."""
+        return self._lengths[window_key(alarm)]
 
     def events(self, window: Row, most: int = 8) -> list[str]:
         """What became of the groups in a window: a line for each kind of event."""
@@ -143,33 +154,68 @@ class Story:
     def verdict(self) -> str:
         if not self.windows:
             return "No window has any rows yet."
-        ids = sorted({window["window_id"] for window in self.windows})
-        settings = self.plan.settings
-        span = _span(len(ids), settings)
-        if settings.key:
-            span += f", over {counted(len({window['key'] for window in self.windows}), 'key')}"
         if self.alarms:
-            return f"{counted(len(self.alarms), 'change')} in {span}."
-        judged = any(window["status"] == "stable" for window in self.windows)
-        return f"No change in {span}." if judged else f"Nothing could be compared yet in {span}."
+            return f"{counted(len(self.alarms), 'change')} in {self.span(self.windows)}."
+        return self.all_clear(self.windows)
+
+    def span(self, windows: list[Row]) -> str:
+        """Some windows, as `28 days` or `28 days, over 3 keys`."""
+        span = _span(len({window["window_id"] for window in windows}), self.plan.settings)
+        keys = counted(len({window["key"] for window in windows}), "key")
+        return f"{span}, over {keys}" if self.plan.settings.key else span
+
+    def all_clear(self, windows: list[Row], opening: str = "No change") -> str:
+        """For windows without an alarm: how many of them that says anything about."""
+        judged = [window for window in windows if window["status"] in _JUDGED]
+        if all(window["status"] == "first" for window in judged):
+            return f"Nothing could be compared yet in {self.span(windows)}."
+        which = "all" if len(judged) == len(windows) else f"{len(judged):,}"
+        if self.has_streams and which != "all":
+            which += f" of their {len(windows):,} windows"
+        were = "was" if len(judged) == 1 else "were"
+        told = f"{which} {were} judged" if len(windows) > 1 else "it was judged"
+        return f"{opening} in {self.span(windows)}: {told}."
+
+    def sensitivity(self, windows: list[Row]) -> list[str]:
+        """What an all-clear for these windows is worth."""
+        known = [window for window in windows if window["detectable"] is not None]
+        if not known:
+            return []
+        share = median(window["detectable"] for window in known)
+        rows = round(median(window["detectable"] * window["row_count"] for window in known))
+        return [
+            f"The smallest change that would have shown is about {percent(share)} of a window, or "
+            f"{counted(rows, unit(known[0]))}, for a typical value."
+        ]
 
     def headlines(self) -> list[str]:
         """The strongest change, and the return from it if there was one."""
         if not self.alarms:
-            return []
-        drifts = [window for window in self.alarms if window["status"] == "drift"]
+            return self.sensitivity(self.windows)
+        drifts = [window for window in self.alarms if window["status"] != "recurring"]
         worst = max(drifts or self.alarms, key=_strength)
-        where = f" ({self.stream(worst)})" if self.has_streams else ""
-        lines = [f"{self._at(worst)}{where}, {worst['summary']}."]
-        for later in self.alarms:
-            same = window_key(later)[:2] == window_key(worst)[:2] and later["status"] == "recurring"
-            if same and later["like_window"] < worst["window_id"] < later["window_id"]:
-                earlier = self._at(later["like_window"], opening=False)
-                lines.append(
-                    f"{self._at(later)}, it was back to how it was {earlier}, with the same groups."
-                )
+        lines = [self.headline(worst)]
+        later = (
+            window
+            for window in self.windows
+            if window_key(window)[:2] == window_key(worst)[:2]
+            and window["window_id"] > worst["window_id"]
+        )
+        for window in later:
+            if window["status"] == "recurring" and window["like_window"] < worst["window_id"]:
+                earlier = self._at(window["like_window"], opening=False)
+                lines.append(f"{self._at(window)}, it was back to how it was {earlier}.")
                 break
         return lines
+
+    def headline(self, window: Row) -> str:
+        where = f" ({self.stream(window)})" if self.has_streams else ""
+        return f"{self._at(window)}{where}, {window['summary']}."
+
+    def ongoing(self) -> list[Row]:
+        """Each stream's latest complete window, where it still shows an earlier alarm's effects."""
+        latest = {window_key(w)[:2]: w for w in self.windows if w["status"] != "open"}
+        return [w for w in latest.values() if w["incident"] is not None and not w["alarm"]]
 
     def notes(self) -> list[str]:
         """Why some windows were not judged."""
@@ -177,7 +223,7 @@ class Story:
         if statuses["too_small"]:
             notes.append(
                 f"{statuses['too_small']:,} of {counted(len(self.windows), 'window')} had under "
-                f"{FEWEST_ROWS} rows, so their rows are labelled but not judged."
+                f"{FEWEST_ROWS} rows, so their rows are labelled but their values are not judged."
             )
         waiting = sorted(
             {window["window_id"] for window in self.windows if window["status"] == "open"}
@@ -189,6 +235,10 @@ class Story:
                 f"Still open, so not judged: {names}. It takes {remedy} to close a window."
             )
         return notes
+
+    @cached_property
+    def _lengths(self) -> Counter[WindowKey]:
+        return Counter((w["branch"], w["key"], w["incident"]) for w in self.windows)
 
     @cached_property
     def _names(self) -> dict[tuple[str, str, int], str]:
@@ -208,15 +258,19 @@ def _span(count: int, settings: Settings) -> str:
     if settings.window_rows:
         return f"{counted(count, 'window')} of {counted(settings.window_rows, 'row')}"
     length = settings.window or 1
-    unit, size = next((unit, size) for unit, size in UNITS.items() if length % size == 0)
+    name, size = next((name, size) for name, size in UNITS.items() if length % size == 0)
     return (
-        counted(count, unit)
+        counted(count, name)
         if length == size
-        else f"{counted(count, 'window')} of {counted(length // size, unit)}"
+        else f"{counted(count, 'window')} of {counted(length // size, name)}"
     )
+
+
+def strength(window: Row) -> float | None:
+    """A window's score as a multiple of its threshold, so that all kinds of score compare."""
+    score, threshold = window["score"], window["threshold"]
+    return score if score is None or threshold <= 0 else score / threshold
 
 
 def _strength(window: Row) -> float:
-    return float(
-        window["score"] / window["threshold"] if window["threshold"] > 0 else window["score"]
-    )
+    return strength(window) or 0

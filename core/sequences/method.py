@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
+from catdrift.alarms.counts import Counts
 from catdrift.arrays import Ints, thin
-from catdrift.sequences import history, portraits, reasons
+from catdrift.sequences import counting, history, portraits
 from catdrift.sequences.attributes import Attributes, SequenceLabeller
 from catdrift.sequences.history import Members
 from catdrift.sequences.merging import MOST_AUTO_CLUSTERS, Parameters, first_clusters
@@ -16,7 +17,7 @@ from catdrift.sequences.novelty import Matched, discover
 from catdrift.sequences.partition import Points
 from catdrift.sequences.vectors import NumberSpace, StepSpace
 from catdrift.stream import floors, lineage
-from catdrift.stream.outcomes import Event, Portrait, Verdict
+from catdrift.stream.outcomes import Event, Portrait, Regrouping
 from catdrift.stream.samples import Sample, merge_equal
 
 FIRST_SAMPLE = 2_000
@@ -37,7 +38,7 @@ class SequenceMethod:
 
     def start(
         self, model: SequenceModel | None, sample: Sample, window: int
-    ) -> tuple[SequenceModel, Verdict]:
+    ) -> tuple[SequenceModel, tuple[Event, ...]]:
         space = model.space if model and not self.numeric else self._space(sample)
         rows, vectors = _distinct(space, sample)
         weights = thin(rows.weights, max(FIRST_SAMPLE, 2 * (self.k or 0)))
@@ -56,14 +57,12 @@ class SequenceMethod:
         past, recent = history.remember(None, rows, attributes.sizes), rows.thinned(RECENT_ROWS)
         next_id = max(model.next_id if model else 0, int(ids.max()) + 1)
         seen = np.full(len(ids), window)
-        begun = SequenceModel(
-            space, ids, attributes, (), seen, past, recent, recent, mix, (), (), next_id
-        )
-        return portraits.captioned(begun, self.parameters), Verdict("first", lineage=events)
+        begun = SequenceModel(space, ids, attributes, (), seen, past, recent, mix, (), (), next_id)
+        return portraits.captioned(begun, self.parameters), events
 
     def advance(
         self, model: SequenceModel, sample: Sample, window: int
-    ) -> tuple[SequenceModel, Verdict]:
+    ) -> tuple[SequenceModel, Regrouping]:
         after, now = self._learn(model, sample, window, discovering=True)
         floor = floors.floor(model.calm_scores, LOWEST_FLOOR, HIGHEST_FLOOR)
         score, noise = after.mix.shift(now)
@@ -71,28 +70,30 @@ class SequenceMethod:
         born = after.ids >= model.next_id
         slow_score, slow_noise = after.mix.slow_shift(now)
         slow = not born.any() and score <= threshold and slow_score > max(threshold, slow_noise)
-        verdict = Verdict("stable", "No change.", None, slow_score if slow else score, threshold)
         if score <= threshold and not slow and not born.any():
             calm = floors.remember(model.calm_scores, score)
-            return replace(after, mix=after.mix.after(now), calm_scores=calm), verdict
+            return replace(after, mix=after.mix.after(now), calm_scores=calm), Regrouping()
 
         like = None if born.any() else _recall(after.retired, now, floor)
-        before = model.opening if slow else model.recent
-        verdict = replace(
-            verdict,
-            status="drift" if like is None else "recurring",
-            like_window=None if like is None else like.window,
-            summary=reasons.sentence(after, now, born, slow),
-            changes=reasons.rising_steps(model.space, before, after.recent, after.ids),
-            lineage=reasons.events(model, after, now),
-        )
+        found = Regrouping(True, like and like.window, lineage=_events(model, after, now))
         retired = (after.mix, *(mix for mix in after.retired if mix is not like))
-        retired = retired[: floors.MOST_RETIRED]
-        return replace(after, mix=now, opening=after.recent, retired=retired), verdict
+        return replace(after, mix=now, retired=retired[: floors.MOST_RETIRED]), found
 
     def absorb(self, model: SequenceModel, sample: Sample, window: int) -> SequenceModel:
         after, now = self._learn(model, sample, window, discovering=False)
         return replace(after, mix=Mix.of(after.mix.after(now).shares, now.size, window))
+
+    def count(self, model: SequenceModel, sample: Sample) -> Counts:
+        tokens = model.space.respelled(sample)
+        return counting.count_steps(model.space, tokens, sample.weights, sample.size)
+
+    def recent_counts(self, model: SequenceModel) -> Counts:
+        rows = model.recent
+        return counting.count_steps(model.space, rows.tokens, rows.weights, rows.weights.sum())
+
+    def holders(self, model: SequenceModel, keys: list[int]) -> dict[int, int]:
+        places = counting.holders(model.space, model.recent, len(model.ids), keys)
+        return {key: int(model.ids[place]) for key, place in places.items()}
 
     def labeller(self, model: SequenceModel) -> SequenceLabeller:
         return SequenceLabeller(model.ids, model.space, model.attributes, self.alpha)
@@ -198,3 +199,12 @@ def _recall(retired: tuple[Mix, ...], now: Mix, floor: float) -> Mix | None:
     shifts = [(*mix.shift(now), mix) for mix in retired]
     calm = [(score, mix) for score, noise, mix in shifts if score <= max(floor, noise)]
     return min(calm, key=lambda pair: pair[0])[1] if calm else None
+
+
+def _events(model: SequenceModel, after: SequenceModel, now: Mix) -> tuple[Event, ...]:
+    """A cluster is never refitted: it ends when it loses nine tenths of its share, and may return."""
+    before = after.mix.shares
+    dropped = np.setdiff1d(model.ids, after.ids).tolist()
+    was = [*after.ids[before > now.shares / 10].tolist(), *dropped]
+    changed = lineage.handover(was, after.ids[now.shares > before / 10].tolist())
+    return tuple(Event("born", e.cluster) if e.cluster >= model.next_id else e for e in changed)

@@ -26,10 +26,9 @@ class SequenceModel:
     Attributes:
         last_seen: For each cluster, the latest window that gave it a member.
         history: Past members of every cluster, to test new groups against.
-        recent: A sample of the latest window, to say which steps a drift changed.
-        opening: The same for the window that began the current mix.
+        recent: A sample of the latest window, to say which cluster has a step.
         retired: Earlier mixes that may come back, newest first.
-        calm_scores: The latest scores that raised no alarm.
+        calm_scores: The latest scores that were under their threshold.
         next_id: The lowest cluster id that has never been used.
     """
 
@@ -40,7 +39,6 @@ class SequenceModel:
     last_seen: Ints
     history: Members
     recent: Members
-    opening: Members
     mix: Mix
     retired: tuple[Mix, ...]
     calm_scores: tuple[float, ...]

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from catdrift.alarms.counts import ARROW
 from catdrift.arrays import Ints
 from catdrift.sequences import history
 from catdrift.sequences.history import Members
@@ -13,7 +14,7 @@ from catdrift.sequences.merging import Parameters
 from catdrift.sequences.model import Caption, SequenceModel
 from catdrift.sequences.partition import Points, densities
 from catdrift.sequences.presence import Presence
-from catdrift.sequences.vectors import ALSO, ARROW, NumberSpace, StepSpace
+from catdrift.sequences.vectors import ALSO, NumberSpace, StepSpace
 from catdrift.stream.outcomes import Portrait
 
 SHOWN_MEMBERS = 3

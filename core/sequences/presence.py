@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from catdrift.alarms.counts import ARROW
 from catdrift.arrays import Floats, Ints, totals
 from catdrift.sequences.history import Members
-from catdrift.sequences.vectors import ARROW, NumberSpace, Steps, StepSpace
+from catdrift.sequences.vectors import NumberSpace, Steps, StepSpace
 
 NAME_STEPS = 2
 

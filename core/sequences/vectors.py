@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from catdrift.alarms.counts import ARROW
 from catdrift.arrays import Flags, Floats, Hashes, Ints, offsets_of, span_places, span_sums
-from catdrift.hashing import combine, hash_spans, hash_texts
+from catdrift.hashing import combine, hash_spans, hash_texts, scramble
 from catdrift.stream.samples import Sample
 from catdrift.stream.tokens import Tokens
 from catdrift.text import fold
 
 # A word that starts with this mark is in the same itemset as the word before it.
 ALSO = "\x1f"
-ARROW = " → "
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +79,7 @@ class StepSpace:
         commonest = order[np.searchsorted(keys[order], keys)].astype(np.int32)
         return Tokens(tokens.offsets, commonest[tokens.codes], tokens.words)
 
+    @lru_cache(maxsize=2)  # noqa: B019
     def steps(self, tokens: Tokens) -> Steps:
         words = pc.utf8_ltrim(tokens.words, ALSO)
         joined = pc.starts_with(tokens.words, ALSO).to_numpy(zero_copy_only=False)
@@ -127,7 +128,9 @@ class NumberSpace:
         codes = (thirds + 3 * np.arange(self.width)).ravel()
         names = [f"x{i} {third}" for i in range(self.width) for third in ("low", "middle", "high")]
         lone = np.full(len(codes), -1)
-        return Steps(tokens.offsets, codes.astype(np.uint64), lone, codes, pa.array(names))
+        return Steps(
+            tokens.offsets, scramble(codes.astype(np.uint64)), lone, codes, pa.array(names)
+        )
 
 
 def squared_lengths(vectors: sparse.csr_array) -> Floats:

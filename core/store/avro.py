@@ -1,38 +1,52 @@
 """State as Avro: a frozen dataclass becomes one record, under a format version and a checksum.
 
-The schema follows from the dataclass's annotations. Renaming a saved class or field therefore
-changes the format, and needs a new version and a migration.
+`schemas/state.avsc` is the format, and a test holds the classes to it. Older files are read by Avro's
+schema resolution, so a field that is added needs a default there, and nothing else.
 """
 
 import dataclasses
 import hashlib
 import io
+import json
 from collections.abc import Hashable
+from copy import deepcopy
 from functools import cache
+from importlib.resources import files
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import fastavro
 import numpy as np
 import pyarrow as pa
+from fastavro.repository import AbstractSchemaRepository
+from fastavro.schema import load_schema
 
 from catdrift.errors import StateError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 T = TypeVar("T")
 
-_PRIMITIVES = {bool: "boolean", int: "long", float: "double", str: "string", NoneType: "null"}
-_ARRAY_FIELDS = [
-    {"name": "dtype", "type": "string"},
-    {"name": "shape", "type": {"type": "array", "items": "long"}},
-    {"name": "data", "type": "bytes"},
-    {"name": "texts", "type": {"type": "array", "items": "string"}},
-]
+_PRIMITIVES = (bool, int, float, str, NoneType)
+
+
+class _Records(AbstractSchemaRepository):
+    """The written records by name, without the docs that every file's header would repeat."""
+
+    def __init__(self) -> None:
+        written = json.loads(files(__package__).joinpath("schemas/state.avsc").read_bytes())
+        self._records = {record["name"]: record for record in written}
+
+    def load(self, name: str) -> dict[str, Any]:
+        return deepcopy({key: value for key, value in self._records[name].items() if key != "doc"})
+
+
+@cache
+def schema_of(name: str) -> Any:
+    return load_schema(name, repo=_Records())
 
 
 def dumps(value: Any) -> bytes:
-    kind: Any = type(value)
-    schema, record = _parsed_schema(kind), _encode(value)[1]
+    schema, record = schema_of(type(value).__name__), _encode(value)[1]
     metadata = {"catdrift.format": str(FORMAT_VERSION), "catdrift.sha256": _digest(schema, record)}
     file = io.BytesIO()
     fastavro.writer(
@@ -59,7 +73,12 @@ def loads(data: bytes, kind: type[T], where: str) -> T:
         (record,) = reader
         if _digest(reader.writer_schema, record) != reader.metadata["catdrift.sha256"]:
             raise ValueError("its checksum is wrong")
-        return _decode(record, kind)
+        try:
+            return _decode(record, kind)
+        except KeyError:  # It was written before some field was added.
+            schema = schema_of(kind.__name__)
+            (record,) = fastavro.reader(io.BytesIO(data), schema, return_record_name=True)
+            return _decode(record, kind)
     except StateError:
         raise
     except Exception as error:  # Damage can surface as nearly any error of the decoder's.
@@ -80,43 +99,20 @@ def _annotations(kind: Hashable) -> dict[str, Any]:
     return get_type_hints(kind)
 
 
-def _fields(kind: Any) -> dict[str, Any]:
+def field_types(kind: Any) -> dict[str, Any]:
     return {field.name: _annotations(kind)[field.name] for field in dataclasses.fields(kind)}
-
-
-@cache
-def _parsed_schema(kind: Hashable) -> Any:
-    return fastavro.parse_schema(_schema(kind, set()))
 
 
 def _is_union(kind: Any) -> bool:
     return get_origin(kind) in (Union, UnionType)
 
 
-def _schema(kind: Any, defined: set[str]) -> Any:
-    if kind in _PRIMITIVES:
-        return _PRIMITIVES[kind]
-    if _is_union(kind):
-        return [_schema(option, defined) for option in get_args(kind)]
-    if get_origin(kind) is tuple:
-        return {"type": "array", "items": _schema(get_args(kind)[0], defined)}
-    if kind is pa.StringArray:
-        return {"type": "array", "items": "string"}
-    name = kind.__name__ if dataclasses.is_dataclass(kind) else "Array"  # type: ignore[union-attr]
-    if name in defined:
-        return name
-    defined.add(name)
-    if name == "Array":
-        return {"type": "record", "name": name, "fields": _ARRAY_FIELDS}
-    fields = [{"name": key, "type": _schema(hint, defined)} for key, hint in _fields(kind).items()]
-    return {"type": "record", "name": name, "fields": fields}
-
-
 def _encode(value: Any, kind: Any = None) -> Any:
     """Avro's data for a value. A record is paired with its name where a union leaves a choice."""
     if dataclasses.is_dataclass(value):
         record = {
-            key: _encode(getattr(value, key), hint) for key, hint in _fields(type(value)).items()
+            key: _encode(getattr(value, key), hint)
+            for key, hint in field_types(type(value)).items()
         }
         return (type(value).__name__, record) if kind is None or _is_union(kind) else record
     if isinstance(value, np.ndarray):
@@ -144,7 +140,7 @@ def _decode(data: Any, kind: Any) -> Any:
     if kind is pa.StringArray:
         return pa.array(data, pa.string())
     if dataclasses.is_dataclass(kind):
-        values = {key: _decode(data[key], hint) for key, hint in _fields(kind).items()}
+        values = {key: _decode(data[key], hint) for key, hint in field_types(kind).items()}
         return kind(**values)  # type: ignore[operator]
     if data["dtype"] == "text":
         return np.array(data["texts"], object)

@@ -2,15 +2,17 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import pyarrow.compute as pc
 
 from catdrift.inputs.ledger import Ledger
 from catdrift.inputs.plan import Plan
 from catdrift.store import files, formats
+from catdrift.store.avro import FORMAT_VERSION
+from catdrift.store.migration import WIDENED
 from catdrift.store.results import read_part
-from catdrift.store.state import MODELS, WORK, Manifest, Move, Output, RunTotals
+from catdrift.store.state import MODELS, WORK, Alarm, Manifest, Move, Output, RunTotals
 from catdrift.store.tables import SCHEMAS
 
 
@@ -56,12 +58,13 @@ class Run:
         saved = self.output.manifest()
         return saved is not None and saved.token == self.token
 
-    def commit(self, staged: Sequence[Staged], ledger: Ledger, alarms: int) -> None:
+    def commit(self, staged: Sequence[Staged], ledger: Ledger, alarms: Sequence[Alarm]) -> None:
         saved = self.output.manifest() or Manifest(self.plan)
         if saved.token == self.token:  # The runner is retrying a commit that has been made.
             self.output.commit(saved)
             return
-        totals = RunTotals(ledger.rows, sum(each.rejected for each in staged), ledger.late, alarms)
+        rejected, raised = sum(each.rejected for each in staged), tuple(sorted(alarms, key=astuple))
+        totals = RunTotals(ledger.rows, rejected, ledger.late, len(raised), raised)
         marks = {mark.path: mark for mark in (*saved.marks, *ledger.marks)}
         end = ledger.end
         manifest = replace(
@@ -76,7 +79,7 @@ class Run:
 
     def publish(self, manifest: Manifest, staged: Sequence[Staged]) -> None:
         """Commit `manifest`, with the staged files in place of those that this run replaces."""
-        staged = [*staged, *self._placeholders(staged)]
+        staged = [*staged, *self._placeholders(staged), *self._upgraded(manifest)]
         moves = [
             Move(each.name, each.target.replace("*", f"{i:05}")) for i, each in enumerate(staged)
         ]
@@ -93,6 +96,7 @@ class Run:
                 ),
                 moves=tuple(moves),
                 deletions=self.replaces,
+                tables_version=FORMAT_VERSION,
             )
         )
 
@@ -106,6 +110,21 @@ class Run:
             if set(self.output.names(table, most=len(replaced) + 1)) <= replaced:
                 data = formats.dumps(schema.empty_table(), self.plan.settings.format)
                 yield self.stage(data, self.table_file(table), provisional=True)
+
+    def _upgraded(self, manifest: Manifest) -> list[Staged]:
+        """Older files with today's columns. pandas and DuckDB take a folder's from its first file."""
+
+        def rewrite(name: str) -> Staged:
+            table = read_part(self.output.path(name), name.partition("/")[0])
+            return self.stage(formats.dumps(table, self.plan.settings.format), name)
+
+        if manifest.tables_version == FORMAT_VERSION:
+            return []
+        suffix = f".{self.plan.settings.format}"
+        names = {name for table in WIDENED for name in self.output.names(table, starting="run-")}
+        return files.each(
+            rewrite, sorted(n for n in names - set(self.replaces) if n.endswith(suffix))
+        )
 
     def _without_mended(self, mended: Sequence[tuple[str, int]]) -> Iterator[Staged]:
         """Earlier files of `rejected`, less the half-written rows that have now been read whole."""

@@ -12,16 +12,8 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from catdrift.store.tables import TIME
+from catdrift.store.tables import AVRO_TYPES
 
-_AVRO_TYPES = {
-    pa.string(): "string",
-    pa.int64(): "long",
-    pa.float64(): "double",
-    pa.bool_(): "boolean",
-    pa.list_(pa.int64()): {"type": "array", "items": "long"},
-    TIME: {"type": "long", "logicalType": "timestamp-micros"},
-}
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[\t\r\n ]*[=+\-@]|'*[\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
@@ -48,7 +40,7 @@ def write(file: BinaryIO, tables: Iterable[pa.Table], schema: pa.Schema, format:
                 writer.write_table(table)
     elif format == "avro":
         fields = [
-            {"name": field.name, "type": ["null", _AVRO_TYPES[field.type]]} for field in schema
+            {"name": field.name, "type": ["null", AVRO_TYPES[field.type]]} for field in schema
         ]
         fastavro.writer(
             file, {"type": "record", "name": "Row", "fields": fields}, records, "deflate"
@@ -68,15 +60,15 @@ def column_type(found: set[pa.DataType], format: str) -> pa.DataType:
     kinds = found - {pa.null()}
     return (
         kinds.pop()
-        if len(kinds) == 1 and (format == "parquet" or kinds <= set(_AVRO_TYPES))
+        if len(kinds) == 1 and (format == "parquet" or kinds <= set(AVRO_TYPES))
         else pa.string()
     )
 
 
 def loads(data: bytes, format: str, schema: pa.Schema) -> pa.Table:
-    """A file that `dumps` wrote, as it was given."""
+    """A file that `dumps` wrote, as it was given. A column that it lacks is null."""
     if format == "parquet":
-        return pq.read_table(pa.BufferReader(data)).cast(schema)
+        return pq.read_table(pa.BufferReader(data), schema=schema)
     if format == "avro":
         return pa.Table.from_pylist(list(fastavro.reader(io.BytesIO(data))), schema)
     if format == "jsonl":
@@ -94,6 +86,8 @@ def loads(data: bytes, format: str, schema: pa.Schema) -> pa.Table:
         pyarrow.csv.ParseOptions(newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
             column_types=types,
+            include_columns=schema.names,
+            include_missing_columns=True,
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,

@@ -9,13 +9,15 @@ import pyarrow as pa
 from catdrift.errors import InputError
 from catdrift.settings import FORMATS
 from catdrift.store import files, formats
+from catdrift.store.migration import upgraded
 from catdrift.store.tables import SCHEMAS
 
 _ORDER = ("branch", "key", "window_id", "source", "row_index", "rank", "cluster")
 
 
 def read_part(path: str, table: str) -> pa.Table:
-    return formats.loads(files.read(path), path.rpartition(".")[2], SCHEMAS[table])
+    """A file of a table, of any format version, with today's columns."""
+    return upgraded(table, formats.loads(files.read(path), path.rpartition(".")[2], SCHEMAS[table]))
 
 
 class _Table:

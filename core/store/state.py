@@ -42,7 +42,7 @@ class Checkpoint:
 
     Attributes:
         window: That window.
-        alarmed: Later windows whose drift has been announced, so that it is announced only once.
+        alarmed: Later windows whose alarm has been announced, so that it is announced only once.
         pending: Later windows' files, when streaming. A batch run lists its own in the manifest.
         newest: The stream as it stood after all windows, if that differs. `catdrift label` uses it.
     """
@@ -63,13 +63,21 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Alarm:
+    branch: str
+    key: str
+    window: int
+
+
+@dataclass(frozen=True)
 class RunTotals:
-    """What one run read, and how many drifts it was the first to find."""
+    """What one run read, how many alarms it was the first to raise, and which they were."""
 
     rows: int = 0
     rejected: int = 0
     late: int = 0
     alarms: int = 0
+    raised: tuple[Alarm, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,7 @@ class Manifest:
         first_open: Rows in earlier windows are late.
         provisional: Results and rows of windows that may be reopened. The next run replaces them.
         moves: With `deletions`, what remains to be done of the last commit.
+        tables_version: The format version of the oldest result files.
     """
 
     plan: Plan
@@ -97,6 +106,10 @@ class Manifest:
     totals: RunTotals = field(default_factory=RunTotals)
     moves: tuple[Move, ...] = ()
     deletions: tuple[str, ...] = ()
+    tables_version: int = avro.FORMAT_VERSION
+
+    def complete_before(self, branch: str) -> int:
+        return self.plan.complete_before(self.position, self.clock.time, branch)
 
 
 def stream_name(branch: str, key: str) -> str:

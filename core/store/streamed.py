@@ -56,11 +56,9 @@ def save_window(
         )
         files.write(output.path(snapshot), avro.dumps(stream))
         done = replace(done, files=(*done.files, snapshot))
-    replaced = {name for each in saved.pending if each.window == done.window for name in each.files}
-    replaced -= set(done.files)
-    pending = sorted(
-        [*(p for p in saved.pending if p.window != done.window), done], key=lambda p: p.window
-    )
+    stale = [each for each in saved.pending if _is_replaced(each, done, run)]
+    replaced = {name for each in stale for name in each.files} - set(done.files)
+    pending = sorted([*(p for p in saved.pending if p not in stale), done], key=lambda p: p.window)
     after = replace(saved, pending=tuple(pending), newest=stream or saved.newest)
     if final_before is not None:
         after = _settled(run, after, final_before)
@@ -72,6 +70,14 @@ def save_window(
     needed = {name for each in after.pending for name in each.files}
     unneeded = {*replaced, *(name for each in pending for name in each.files)} - needed
     output.delete(name for name in unneeded if name.startswith(ROWS))
+
+
+def _is_replaced(old: Pending, done: Pending, run: Run) -> bool:
+    """Empty windows that an earlier job wrote on their own are written again with what follows."""
+    if old.window >= done.window:
+        return old.window == done.window
+    own = f"/run-{run.number:06}-"
+    return not any(own in name or (name.startswith(ROWS) and "." in name) for name in old.files)
 
 
 def _settled(run: Run, checkpoint: Checkpoint, final_before: int) -> Checkpoint:
@@ -153,11 +159,9 @@ def _dealt_out(run: Run, names: Sequence[str]) -> Iterator[tuple[tuple[str, str,
         folder = name.partition("/")[0]
         table = read_part(run.output.path(name), folder)
         for (branch, key, window), part in _by_window(table) if len(table) else ():
-            # An empty window goes with the next that has rows. Any after the last are dropped:
-            # the job writes them again if they stay empty.
-            owner = min((each for each in windows[branch, key] if each >= window), default=None)
-            if owner is not None:
-                yield (branch, key, owner), folder, formats.dumps(part, run.plan.settings.format)
+            # An empty window goes with the next that has rows, if there is one.
+            owner = min((each for each in windows[branch, key] if each >= window), default=window)
+            yield (branch, key, owner), folder, formats.dumps(part, run.plan.settings.format)
 
 
 def _by_window(table: pa.Table) -> Iterator[tuple[tuple[str, str, int], pa.Table]]:

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from catdrift.alarms.counts import Counts
 from catdrift.arrays import Flags, Floats, Ints, Texts
 from catdrift.stream.samples import Sample
 from catdrift.stream.tokens import Tokens
-from catdrift.text import percent
 
-ALARMS = ("drift", "recurring")
 MOST_REASONS = 10
 
 
 @dataclass(frozen=True)
 class Change:
-    """One reason for a drift: a value's share of the rows before and after."""
+    """One reason for an alarm. The fields are those of the `changes` table."""
 
     cluster: int | None
     field: str
@@ -23,10 +22,10 @@ class Change:
     after: float
     contribution: float
     kind: str = "share"
-
-    def sentence(self, subject: str, unit: str) -> str:
-        verb = "rose" if self.after >= self.before else "fell"
-        return f"{subject} {verb} from {percent(self.before)} to {percent(self.after)} of {unit}"
+    within_field: str | None = None
+    within_value: str | None = None
+    seen: float | None = None
+    expected: float | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,26 @@ class Event:
     event: str
     cluster: int
     parents: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Regrouping:
+    """What a method made of a window's groups.
+
+    Attributes:
+        regrouped: Whether they were found afresh, or taken up from `like_window`.
+        score: What decided that, against `threshold`.
+        changes: With `summary`, the reasons, where the paper's rule raises the alarms.
+    """
+
+    regrouped: bool = False
+    like_window: int | None = None
+    omega: float | None = None
+    score: float | None = None
+    threshold: float | None = None
+    lineage: tuple[Event, ...] = ()
+    changes: tuple[Change, ...] = ()
+    summary: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +69,11 @@ class Verdict:
     like_window: int | None = None
     changes: tuple[Change, ...] = ()
     lineage: tuple[Event, ...] = ()
+    alarm: bool = False
+    incident: int | None = None
+    regrouped: bool = False
+    expected_rows: float | None = None
+    detectable: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +116,25 @@ Model = TypeVar("Model")
 class Method(Protocol[Model]):
     """A way to cluster a stream. Every call is pure: the same arguments give the same result."""
 
-    def start(self, model: Model | None, sample: Sample, window: int) -> tuple[Model, Verdict]:
+    def start(
+        self, model: Model | None, sample: Sample, window: int
+    ) -> tuple[Model, tuple[Event, ...]]:
         """Fit from scratch. Clusters that `model` also had keep their ids."""
 
-    def advance(self, model: Model, sample: Sample, window: int) -> tuple[Model, Verdict]:
-        """Judge a window against the model, and learn from it."""
+    def advance(self, model: Model, sample: Sample, window: int) -> tuple[Model, Regrouping]:
+        """Learn from a window, finding its groups afresh if the model no longer fits it."""
 
     def absorb(self, model: Model, sample: Sample, window: int) -> Model:
         """Learn from rows without judging them."""
+
+    def count(self, model: Model, sample: Sample) -> Counts:
+        """A window's values or steps, for the judge."""
+
+    def recent_counts(self, model: Model) -> Counts:
+        """The same for the latest windows, as far as the model remembers them."""
+
+    def holders(self, model: Model, keys: list[int]) -> dict[int, int]:
+        """For the keys of `Counts` that the model has seen, the cluster with most of each."""
 
     def labeller(self, model: Model) -> Labeller: ...
 

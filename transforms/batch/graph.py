@@ -11,6 +11,7 @@ from apache_beam.pvalue import AsList, AsSingleton
 
 from catdrift.inputs.ledger import Ledger, Receipt, draw_up
 from catdrift.inputs.pieces import Cut
+from catdrift.store.state import MODELS
 from catdrift.transforms.batch.labelling import label, tabulate
 from catdrift.transforms.batch.routing import Route
 from catdrift.transforms.batch.stepping import StepModels, with_horizon
@@ -51,11 +52,13 @@ class ClusterBatch(Composite):
         loads = loads | "Spread" >> beam.Reshuffle()
 
         summaries = loads | Summarise(context)
-        if context.output and not context.plan.settings.key:
-            streams = [
-                (json.dumps([branch, ""]), None) for branch in context.plan.settings.branches
-            ]
-            wake = ledger | "WakeStreams" >> beam.FlatMap(lambda _: streams)
+        if context.output:  # A stream with no new rows is judged too, as it may have fallen silent.
+            wake = (
+                ledger
+                | "ListStreams" >> beam.FlatMap(_saved_streams, context)
+                | "SpreadStreams" >> beam.Reshuffle()
+                | "WakeStreams" >> beam.Map(_wake, context)
+            )
             summaries = (summaries, wake) | "Woken" >> beam.Flatten()
         stepped = (
             summaries
@@ -86,3 +89,16 @@ def _draw_up(
     return draw_up(
         receipts, cuts, context.plan, context.start, time.time_ns() // 1_000, context.until
     )
+
+
+def _saved_streams(_: Ledger, context: Context) -> list[str]:
+    """The names of the saved checkpoints or, without keys, of the branches."""
+    settings = context.plan.settings
+    return context.output.names(MODELS) if context.output and settings.key else [*settings.branches]
+
+
+def _wake(name: str, context: Context) -> tuple[str, None]:
+    if context.output and context.plan.settings.key:
+        saved = context.output.read_checkpoint(name)
+        return json.dumps([saved.branch, saved.key]), None
+    return json.dumps([name, ""]), None

@@ -37,7 +37,7 @@ class StepModels(beam.DoFn):
         tickets: For each load, the labeller of each of its windows.
         judged: For each bucket, its `Judged` windows.
         checkpoints: The state for the next run.
-        alarms: The drifts that no earlier run has announced.
+        alarms: The alarms that no earlier run has announced.
     """
 
     context: Context
@@ -72,7 +72,13 @@ class StepModels(beam.DoFn):
             TaggedOutput(output, (address, items)) for (output, address), items in sent.items()
         )
         yield from (TaggedOutput("alarms", alarm) for alarm in walk.alarms)
-        yield TaggedOutput("checkpoints", walk.checkpoint())
+        if (
+            any(summaries)
+            or walk.alarms
+            or walk.saved.pending
+            or not self.context.plan.settings.key
+        ):
+            yield TaggedOutput("checkpoints", walk.checkpoint())
 
 
 def with_horizon(
@@ -101,28 +107,34 @@ class _Walk:
         for window, group in groupby(sorted(filter(None, summaries), key=_window), _window):
             parts = list(group)
             loads = sorted({load for part in parts for load in part.loads})
-            empties = self.judge.empties(window, complete_before)
+            self.judge, empties = self.judge.take_empties(window, complete_before)
             self.judge, judged = self.judge.take(parts, complete=window < complete_before)
             if window < final_before:
                 self.final = self.judge
-            if judged.is_alarm and window not in self.saved.alarmed:
-                self.alarms.append(replace(judged, portrait=None))
+            self._note_alarms([*empties, judged])
             self.context.did("judged", judged.rows)
             yield ("tickets", loads, window), self.judge.labeller
             yield ("judged", [bucket_of(loads[0])], window), [*empties, judged]
-        # An outage shows as empty windows at the end. With keys, most are quiet at any moment.
-        empties = self.judge.empties(complete_before, complete_before)
-        if empties and not self.context.plan.settings.key:
+        if empties := self.judge.silence(complete_before):
+            self._note_alarms(empties)
             yield ("judged", [(self.judge.branch, 0)], complete_before), empties
+
+    def _note_alarms(self, windows: list[Judged]) -> None:
+        self.alarms += [
+            replace(each, portrait=None)
+            for each in windows
+            if each.verdict.alarm and each.window not in self.saved.alarmed
+        ]
 
     def checkpoint(self) -> Checkpoint:
         alarmed = {*self.saved.alarmed, *(alarm.window for alarm in self.alarms)}
+        last = self.final.window
         return Checkpoint(
             self.saved.branch,
             self.saved.key,
             self.final.stream,
             self.final.window,
-            tuple(sorted(window for window in alarmed if window >= self.horizon.final_before)),
+            tuple(sorted(window for window in alarmed if last is None or window > last)),
             newest=None if self.judge is self.final else self.judge.stream,
         )
 

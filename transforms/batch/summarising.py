@@ -45,7 +45,8 @@ def _samples(load: Load) -> Iterator[tuple[tuple[str, int, Summary], Sample]]:
     all_times = rows["time"]
     for key, window, indices in rows.by_window():
         stream, times = json.dumps([load.bucket[0], key]), all_times[indices]
-        summary = Summary(window, None, int(times.min()), int(times.max()), (load.name,))
+        span = int(times.min()), int(times.max())
+        summary = Summary(window, None, *span, (load.name,), rows.absent(indices))
         sample = Sample.of(*rows.tokens.take(indices).compact().distinct())
         if load.siblings == 1:
             yield (stream, 0, summary), sample.shortlist()
@@ -61,4 +62,5 @@ def _merge(
     sample = Sample.concat([part.shortlist.open() for part in parts if part.shortlist]).shortlist()
     first, last = min(part.first for part in parts), max(part.last for part in parts)
     loads = tuple(load for part in parts for load in part.loads)
-    return stream, Summary(window, context.shelf.put(sample), first, last, loads)
+    absent = tuple({pair for part in parts for pair in part.absent})
+    return stream, Summary(window, context.shelf.put(sample), first, last, loads, absent)

@@ -10,7 +10,7 @@ from catdrift.inputs.ledger import Ledger
 from catdrift.judging import Judged
 from catdrift.store import avro, formats, kept
 from catdrift.store.committing import Run, Staged
-from catdrift.store.state import ROWS, WORK, Checkpoint, model_name
+from catdrift.store.state import ROWS, WORK, Alarm, Checkpoint, model_name
 from catdrift.transforms import alerts
 from catdrift.transforms.batch.graph import Outputs
 from catdrift.transforms.context import KEPT, Context, Part
@@ -51,7 +51,7 @@ class FolderSink:
                 lease.check()
             self.context.did("drifts", len(alarms))
             alerts.publish(self.alert_topic, sorted(alarms, key=lambda a: a.window), self.run.plan)
-        self.run.commit(staged, ledger, len(alarms))
+        self.run.commit(staged, ledger, [Alarm(a.branch, a.key, a.window) for a in alarms])
         self.run.output.clear(WORK if first_try else self.run.work)
         if lease:
             lease.release()

@@ -181,7 +181,5 @@ class CollectRows(beam.DoFn):
         loads = {uuid.uuid4().hex: each for each in held}
         yield from (TaggedOutput("held", load) for load in loads.items())
         shortlist, times = Shelf().put(Sample.of(units.tokens).shortlist()), units["time"]
-        yield (
-            json.dumps([branch, key]),
-            Summary(window, shortlist, int(times.min()), int(times.max()), tuple(loads)),
-        )
+        span, absent = (int(times.min()), int(times.max())), units.absent(np.arange(len(units)))
+        yield json.dumps([branch, key]), Summary(window, shortlist, *span, tuple(loads), absent)

@@ -26,6 +26,9 @@ class Sink(Protocol):
     ) -> tuple[Iterable[Any], list[str]]:
         """Take a part. Gives the elements to output, and the files written."""
 
+    def begin(self, window: tuple[str, str, int]) -> list[str]:
+        """Take note that a window with no rows is about to be written. Gives the files written."""
+
     def commit(self, release: Release, files: Sequence[str]) -> None:
         """Take note that all of a window has been written, to `files`."""
 
@@ -122,9 +125,11 @@ class FinishWindows(beam.DoFn):
         counted = [(each, census if each.portrait else Census({})) for each in release.judged]
         files = [name for load in loads for name in load.files]
         window = release.branch, release.key, release.window
+        if counted and not loads:
+            files += self.sink.begin(window)
         for name, table in window_tables(counted, self.context.plan):
             elements, written = self.sink.write(Part(name, table), window, "all")
             files += written
             yield from elements
-        self.context.did("drifts", sum(each.is_alarm for each in release.judged))
+        self.context.did("drifts", sum(each.verdict.alarm for each in release.judged))
         self.sink.commit(release, files)

@@ -11,6 +11,7 @@ from catdrift.transforms.context import Context, Part
 from catdrift.transforms.streaming.collecting import Closing, CollectRows, deal
 from catdrift.transforms.streaming.finishing import FinishWindows, LabelRows, Sink
 from catdrift.transforms.streaming.releasing import ReleaseWindows
+from catdrift.transforms.streaming.silence import FindSilentKeys, by_branch
 
 
 @dataclass(eq=False)
@@ -27,7 +28,10 @@ class ClusterStream(Composite):
             "rejected", main="rows"
         )
         collected = _stateful(CollectRows(context, closing), [dealt.rows], "held", "rejected")
-        released = _stateful(ReleaseWindows(context, closing), [collected.main], "tickets")
+        news = [collected.main]
+        if context.plan.settings.key:
+            news.append(_stateful(FindSilentKeys(), [news[0] | beam.FlatMap(by_branch)]).main)
+        released = _stateful(ReleaseWindows(context, closing), news, "tickets")
         labelled = _stateful(
             LabelRows(context, sink), [collected.held, released.tickets], "labelled"
         )

@@ -23,6 +23,7 @@ from catdrift.judging import Judge, Judged, Summary
 from catdrift.store.shelf import Parcel, Shelf
 from catdrift.transforms.context import Context
 from catdrift.transforms.streaming.collecting import Closing, Notice
+from catdrift.transforms.streaming.silence import Passed
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Release:
     Attributes:
         serial: Its place among this stream's releases in this job.
         judged: The empty windows before it, and itself. None at all if its cases all went on.
+            For a key that has fallen silent, only empty ones.
         stream: The `Stream` after it.
         loads: How many loads are being labelled.
         final_before: Earlier windows of this stream can no longer be reopened.
@@ -67,6 +69,8 @@ class _Queue:
         vouched: The latest window that was released before some row came. A drain stops the rows
             first, so this window was closed by time and not by a drain.
         released: The latest window given to the model. Rows for it or an earlier one are late.
+        passed: Windows that other keys have gone beyond, in which this one may have no rows.
+        reported: The latest empty window that was sent on before any later row came.
     """
 
     released: int | None
@@ -74,6 +78,8 @@ class _Queue:
     closed: int | None = None
     vouched: int | None = None
     serial: int = 0
+    passed: set[int] = field(default_factory=set)
+    reported: int | None = None
 
     def final_before(self, plan: Plan, branch: str, latest: int) -> int | None:
         """The first window that stays reopenable, once a row of time `latest` is in."""
@@ -84,7 +90,20 @@ class _Queue:
         return self.released is not None and window <= self.released
 
     def first_unclosed(self) -> int | None:
-        return min((w for w in self.owed if self.closed is None or w > self.closed), default=None)
+        waiting = (*self.owed, *self.passed)
+        return min((w for w in waiting if self.closed is None or w > self.closed), default=None)
+
+    def pop_passed(self) -> int | None:
+        """The latest closed window up to which this key has nothing waiting."""
+        if self.closed is None:
+            return None
+        before = min([self.closed + 1, *self.owed])
+        due = {window for window in self.passed if window < before}
+        self.passed -= due
+        return max((window for window in due if not self.is_late(window)), default=None)
+
+    def unreported(self, empties: list[Judged]) -> list[Judged]:
+        return [each for each in empties if self.reported is None or each.window > self.reported]
 
     def pop_ready(self) -> int | None:
         window = min(self.owed, default=None)
@@ -113,7 +132,7 @@ class ReleaseWindows(beam.DoFn):
 
     def process(
         self,
-        element: tuple[str, Notice | Summary],
+        element: tuple[str, Notice | Summary | Passed],
         queue: Any = beam.DoFn.StateParam(QUEUE),
         model: Any = beam.DoFn.StateParam(MODEL),
         summaries: Any = beam.DoFn.StateParam(SUMMARIES),
@@ -127,7 +146,9 @@ class ReleaseWindows(beam.DoFn):
             waiting = _Queue(saved.window)
         if isinstance(news, Notice):
             waiting.vouched = waiting.released
-        if not waiting.is_late(news.window):
+        if isinstance(news, Passed):
+            waiting.passed.add(news.window)
+        elif not waiting.is_late(news.window):
             waiting.owed[news.window] += 1 if isinstance(news, Notice) else -1
             if isinstance(news, Summary):
                 summaries.add(news)
@@ -171,7 +192,7 @@ class ReleaseWindows(beam.DoFn):
                 continue
             packed, previous = model.read()
             judge = Judge(plan, branch, key, packed.open(), previous)
-            empties = judge.empties(window, window)
+            judge, empties = judge.take_empties(window, window)
             # A drain closes every window at once, though some have not even ended.
             complete = plan.windows.end(window) + plan.idle_gap(branch) <= time.time_ns() // 1_000
             judge, judged = judge.take(parts, complete)
@@ -181,9 +202,24 @@ class ReleaseWindows(beam.DoFn):
             loads = sum(len(part.loads) for part in parts)
             final = waiting.final_before(plan, branch, max(part.last for part in parts))
             release = Release(
-                branch, key, window, waiting.serial, (*empties, judged), packed, loads, final
+                branch,
+                key,
+                window,
+                waiting.serial,
+                (*waiting.unreported(empties), judged),
+                packed,
+                loads,
+                final,
             )
             yield json.dumps([branch, key]), release
+        if (window := waiting.pop_passed()) is not None:
+            packed, previous = model.read()
+            judge = Judge(plan, branch, key, packed.open(), previous)
+            if empties := waiting.unreported(judge.silence(window + 1)):
+                waiting.released = waiting.reported = window = empties[-1].window
+                waiting.serial += 1
+                release = Release(branch, key, window, waiting.serial, tuple(empties))
+                yield json.dumps([branch, key]), release
 
 
 def _tickets(summaries: list[Summary], ticket: Ticket) -> Iterator[Any]:

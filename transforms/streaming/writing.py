@@ -31,13 +31,21 @@ class FolderSink:
         files.write(self.run.output.path(target), data)
         return (), [target]
 
+    def begin(self, window: tuple[str, str, int]) -> list[str]:
+        """An empty file stands in for the rows that lead to a dead job's results."""
+        name = streamed.window_file(self.run, ROWS, window, "none").removesuffix(".parquet")
+        files.write(self.run.output.path(name), b"")
+        return [name]
+
     def commit(self, release: Release, files: Sequence[str]) -> None:
         self.lease.check()
         saved, generation = self.run.output.versioned_checkpoint(release.branch, release.key)
         if saved.window is not None and release.window <= saved.window:
             return  # The runner is retrying a window that is final already.
         alarms = [
-            each for each in release.judged if each.is_alarm and each.window not in saved.alarmed
+            each
+            for each in release.judged
+            if each.verdict.alarm and each.window not in saved.alarmed
         ]
         alerts.publish(self.alert_topic, alarms, self.run.plan)
         saved = replace(saved, alarmed=(*saved.alarmed, *(each.window for each in alarms)))

@@ -1,0 +1,192 @@
+"""One window held against a forecast: which of its cells are off."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from catdrift.alarms.calendar import DAY, Moment, Season
+from catdrift.alarms.deviance import TINY, surprise
+from catdrift.alarms.forecast import (
+    FALL,
+    FIRST_SWAY,
+    WAYS,
+    Cells,
+    Forecast,
+    Prediction,
+    Stats,
+    predict,
+)
+from catdrift.arrays import Flags, Floats, Ints
+
+# Past this surprise a cell leans: too little for an alarm, but enough to keep an incident open.
+LEANING = 3
+# The CUSUM's allowance for each window, and its limit as a multiple of one window's.
+ALLOWANCE, SLOW_LIMIT = 1.5, 2
+# A limit is at least this much above the third highest surprise that such cells lately showed.
+PEAK_MARGIN = 1.15
+SETTLING_WINDOWS = 3
+# While an hour has come round only this often, anything that it showed last time is its rhythm.
+FIRST_VISITS = 2
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a cell must pass to be off.
+
+    Attributes:
+        surprise: The lowest limit on z.
+        scale: A factor on every limit, from the sensitivity and the stream's restlessness.
+        rows: The fewest rows by which it must be off.
+    """
+
+    surprise: float
+    scale: float
+    rows: float
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """For each cell, how it stands in this window.
+
+    Attributes:
+        family: Its place among the forecast's peaks.
+        material: Whether it is watched, and off by enough rows to matter.
+        slow: Whether only the CUSUM is past its limit.
+        off: Whether it is part of an incident.
+        was_off: Whether it was off, the same way, in the window before.
+        running: Whether it leaned this way in the window before.
+        repeats: For each season, whether it is off just as it was at that hour's last visit.
+        rhythm: Whether that is taken for the stream's rhythm, so that it is not off.
+        settled: Whether its new level has lasted long enough to be taken as normal.
+    """
+
+    forecast: Forecast
+    cells: Cells
+    moment: Moment | None
+    prediction: Prediction
+    z: Floats
+    family: Ints
+    limit: Floats
+    material: Flags
+    cusum: Floats
+    slow: Flags
+    off: Flags
+    was_off: Flags
+    running: Flags
+    repeats: list[Flags]
+    rhythm: Flags
+    settled: Flags
+
+    @classmethod
+    def of(
+        cls,
+        forecast: Forecast,
+        cells: Cells,
+        moment: Moment | None,
+        limits: Limits,
+        settling: bool = False,
+    ) -> Self:
+        """With `settling`, other cells have just settled, and those that moved with them do too."""
+        stats, predicted = forecast.stats, predict(forecast, cells, moment)
+        z = surprise(
+            cells.seen, predicted.expected, predicted.history, cells.total, predicted.dispersion
+        )
+        size, sign, gap = np.abs(z), np.sign(z), np.abs(cells.seen - predicted.expected)
+        family = cells.groups * WAYS + np.where(z < 0, FALL, cells.rises)
+        limit = (limits.scale * family_limits(forecast, limits.surprise))[family]
+        material = (gap >= limits.rows) & cells.watched
+        sudden = material & (size > limit)
+
+        cusum = np.maximum(
+            np.maximum(stats.cusum * sign, 0) + np.minimum(size, limit) - ALLOWANCE, 0
+        )
+        slow = material & (cusum > SLOW_LIMIT * limit) & (size > ALLOWANCE) & ~sudden
+        leaned = stats.z * sign
+        was_off = (stats.off > 0) & (leaned > 0)
+        off, running = sudden | slow, was_off | (leaned > ALLOWANCE)
+        repeats, rhythm = [], np.zeros(len(z), bool)
+        settled = rhythm
+        if settling or (off | was_off).any():
+            notable = (gap >= limits.rows / 2) & cells.watched
+            off |= was_off & notable & ((size > LEANING) | (cusum > limit))
+            # A sudden change is not carried into the CUSUM, or it would seem to outlast its end.
+            cusum *= ~(sudden | (was_off & (stats.cusum == 0)))
+            for season in predicted.seasons:
+                again = notable & _as_last_time(season, stats, cells, predicted, size)
+                repeats.append(again & (again & off).any())
+                if season.earlier_visits <= FIRST_VISITS:
+                    rhythm = rhythm | repeats[-1]
+            off &= ~rhythm
+            settled = _settled(stats, cells, predicted, off, running, moment, settling) & ~rhythm
+            off &= ~settled
+        found = material, cusum * sign, slow, off, was_off, running, repeats, rhythm, settled
+        return cls(forecast, cells, moment, predicted, z, family, limit, *found)
+
+    @property
+    def fresh(self) -> Flags:
+        return self.off & ~self.was_off
+
+    @property
+    def continuing(self) -> Flags:
+        return self.off & self.was_off
+
+    def strongest(self) -> tuple[float, float]:
+        """The surprise that came nearest its limit, and that limit.
+
+        A cell that is off by too few rows to matter counts only as far as its limit.
+        """
+        slowly = np.abs(self.cusum) / SLOW_LIMIT * self.slow
+        size = np.maximum(np.abs(self.z) * (self.cells.watched & ~self.rhythm), slowly)
+        size[(size > self.limit) & ~self.off] = 0
+        cell = (size / self.limit).argmax()
+        return float(size[cell]), float(self.limit[cell])
+
+
+def family_limits(forecast: Forecast, lowest: float) -> Floats:
+    """Where surprises have a long tail, as baskets give a shop's rarer stores, the limit rises."""
+    return np.maximum(lowest, PEAK_MARGIN * forecast.peaks[..., 0].ravel())
+
+
+def windows_to_settle(moment: Moment | None) -> int:
+    """Three windows, and at least a day: an outage of some hours is not a new normal."""
+    return max(SETTLING_WINDOWS, DAY // moment.spacing if moment and moment.spacing else 0)
+
+
+def _as_last_time(
+    season: Season,
+    stats: Stats,
+    cells: Cells,
+    predicted: Prediction,
+    size: Floats,
+) -> Flags:
+    """The cells that lean as they did at this hour's last visit, and have not been off ever since."""
+    if not (season.slot.visits and season.is_new_visit):
+        return np.zeros(len(size), bool)
+    then = np.minimum(season.latest * predicted.exposure, cells.total or np.inf)
+    sway = np.maximum(predicted.dispersion, 1 + FIRST_SWAY**2 * predicted.chance)
+    apart = np.abs(surprise(cells.seen, then, 1.0, cells.total, sway))
+    alike = (size > LEANING) & (apart < np.minimum(LEANING, size / 2))
+    return alike & ((stats.off + 1) * season.moment.spacing < season.slot.period)
+
+
+def _settled(
+    stats: Stats,
+    cells: Cells,
+    predicted: Prediction,
+    off: Flags,
+    running: Flags,
+    moment: Moment | None,
+    settling: bool,
+) -> Flags:
+    """The cells that have been off long enough, and held steady, with those that leaned meanwhile."""
+    needed = windows_to_settle(moment)
+    ripe = off & running & (stats.off >= needed)
+    if not settling and not ripe.any():
+        return ripe
+    lately = stats.run_seen / (stats.run_exposure + TINY) * predicted.exposure * predicted.factor
+    steady = np.abs(surprise(cells.seen, lately, 2.0, cells.total, predicted.dispersion)) < LEANING
+    ripe &= steady | (stats.off >= 3 * needed)
+    if settling or ripe.any():
+        ripe |= running & (stats.run >= needed) & steady & cells.watched
+    return ripe

@@ -1,0 +1,155 @@
+"""What is remembered of some counts, or cells, and what that leads one to expect of a window."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from catdrift.alarms.calendar import Moment, Season, Slot, seasons
+from catdrift.alarms.deviance import TINY
+from catdrift.arrays import Flags, Floats, Hashes, Ints, places_in
+
+# Half a row, so that nothing is ever thought impossible.
+PRIOR_COUNT = 0.5
+# A cell's dispersion starts at its group's, as firmly as if this many windows had shown that.
+POOLED_WINDOWS = 10
+# Until a stream has shown how much it sways, each count is taken to sway by this much of itself.
+FIRST_SWAY = 0.1
+# Each group of cells has a limit for each of these ways of being off.
+RISE, FALL, FIRST_SEEN, MISSING = range(4)
+WAYS = 4
+PEAKS = 3
+
+
+class Stats(NamedTuple):
+    """The running statistics of each cell. Sums fade, so that recent windows count most.
+
+    Attributes:
+        seen: With `exposure`, the rows seen and the chances to be seen. Their ratio is the level.
+        squares: With `windows`, the summed deviance and what chance alone would have given. Their
+            ratio is the dispersion.
+        cusum: The summed surprise beyond an allowance, which finds slow changes.
+        run: The number of windows in a row that have leaned one way.
+        run_seen: With `run_exposure`, the level within that run.
+        z: The latest surprise.
+        off: The number of windows in a row in which the cell has been off.
+        since: The id of the first of those.
+    """
+
+    seen: Floats
+    exposure: Floats
+    squares: Floats
+    windows: Floats
+    cusum: Floats
+    run: Floats
+    run_seen: Floats
+    run_exposure: Floats
+    z: Floats
+    off: Floats
+    since: Floats
+
+    @property
+    def level(self) -> Floats:
+        return (self.seen + PRIOR_COUNT) / (self.exposure + 2 * PRIOR_COUNT)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Cells in the order of their keys.
+
+    Attributes:
+        table: A row for each of `Stats`, and a column for each cell.
+        peaks: For each group of cells and way of being off, the highest recent surprises, rising.
+        windows: The number of windows learned from.
+    """
+
+    keys: Hashes
+    table: Floats
+    peaks: Floats
+    slots: tuple[Slot, ...] = ()
+    windows: int = 0
+
+    @classmethod
+    def blank(cls, groups: int) -> Self:
+        table = np.zeros((len(Stats._fields), 0))
+        return cls(np.zeros(0, np.uint64), table, np.zeros((groups, WAYS, PEAKS)))
+
+    @property
+    def stats(self) -> Stats:
+        return Stats(*self.table)
+
+    def over(self, keys: Hashes) -> Self:
+        """The same forecast for other cells. Nothing is known of a new one."""
+        padded = np.concatenate([self.table, np.zeros((len(self.table), 1))], axis=1)
+        return replace(self, keys=keys, table=padded.take(places_in(self.keys, keys), axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """One window's counts, for the cells of a forecast.
+
+    Attributes:
+        groups: Cells of a group, such as a column's values, pool their dispersion and their limits.
+        total: What the counts are out of, if they are binomial.
+        exposure: Given each cell's level and calendar factor, its chances to be seen here.
+        watched: The cells that may be off.
+        rises: Which way a rise counts as.
+        unpooled: The cells that do not share their group's dispersion.
+    """
+
+    seen: Floats
+    groups: Ints
+    total: float | None
+    exposure: Callable[[Floats, Floats], Floats]
+    watched: Flags
+    rises: Ints | int = RISE
+    unpooled: Flags | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What a forecast expects of one window.
+
+    Attributes:
+        factor: The calendar's.
+        chance: The variance that sampling alone would give.
+        dispersion: φ, the real variance over `chance`. Rows that come in bunches raise it.
+        history: How many windows like this one the forecast is worth.
+    """
+
+    seasons: list[Season]
+    factor: Floats
+    exposure: Floats
+    expected: Floats
+    chance: Floats
+    dispersion: Floats
+    history: Floats
+
+
+def predict(forecast: Forecast, cells: Cells, moment: Moment | None) -> Prediction:
+    stats, total = forecast.stats, cells.total
+    found, level = seasons(forecast.slots, moment, forecast.keys), stats.level
+    factor: Any = np.ones(len(level))
+    for season in found:
+        factor = np.maximum(factor * season.factor, 1e-4)
+    exposure = cells.exposure(level, factor)
+    expected = chance = exposure * factor * level
+    if total is not None:
+        expected = np.minimum(expected, total * (1 - PRIOR_COUNT / (stats.exposure + 1)))
+        chance = expected * (1 - expected / total)
+
+    groups = cells.groups
+    pooled = ((np.bincount(groups, stats.squares) + 1) / (np.bincount(groups, stats.windows) + 1))[
+        groups
+    ]
+    if cells.unpooled is not None:
+        pooled[cells.unpooled] = 1
+    dispersion = (stats.squares + POOLED_WINDOWS * pooled) / (stats.windows + POOLED_WINDOWS)
+    age = 1 if found and not found[-1].earlier_visits else max(forecast.windows, 1)
+    dispersion = np.maximum(dispersion, 1 + (FIRST_SWAY / age) ** 2 * chance)
+
+    noise = (exposure * factor + TINY) / (stats.exposure + TINY**2)
+    for season in found:
+        noise += season.variance(expected, dispersion)
+    return Prediction(found, factor, exposure, expected, chance, dispersion, 1 / noise)

@@ -1,0 +1,120 @@
+"""One alarm for one incident: which cells are news, and what is remembered of past alarms."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from catdrift.alarms.causes import Cause, Checks, Selection
+from catdrift.alarms.check import LEANING, Check
+from catdrift.alarms.deviance import surprise
+from catdrift.arrays import Flags, Floats, Hashes, Ints
+
+# A cell that leaned this far in an incident's last window is part of that incident.
+SHOWN = 2.5
+MOST_SHIFTS, MOST_SHIFTS_AT_ONCE = 64, 8
+_VOLUME = np.array([2**64 - 1], np.uint64)
+_NONE = np.zeros(0, bool)
+
+
+@dataclass(frozen=True)
+class Incident:
+    """An alarm whose effects last: its window, that window in words, and the window before it."""
+
+    window: int
+    name: str
+    before: int | None
+
+
+def off_cells(checks: Checks) -> Selection:
+    volume, values, pairs = checks.volume, checks.values, checks.pairs
+    return Selection(
+        bool(volume and volume.off[0]),
+        values.check.off if values else _NONE,
+        pairs.check.off if pairs else _NONE,
+        pairs.links.off if pairs else _NONE,
+    )
+
+
+def news(checks: Checks) -> Selection:
+    """The cells that are off in a way that the window before did not show, or account for."""
+    volume, values, pairs = checks.volume, checks.values, checks.pairs
+    is_volume = bool(volume and volume.fresh[0])
+    if values is None:
+        return Selection(is_volume, _NONE, _NONE, _NONE)
+    both = [values.check, *([pairs.check] if pairs else [])]
+    lasting = [check.was_off & (check.off | check.settled) for check in both]
+    links = pairs.links.off & ~pairs.links.was_off if pairs else _NONE
+    linked = bool(pairs and (pairs.links.was_off & (pairs.links.off | pairs.links.settled)).any())
+    if not linked and not any(cells.any() for cells in lasting):
+        return Selection(
+            is_volume, values.check.fresh, pairs.check.fresh if pairs else _NONE, links
+        )
+
+    # As an incident grows, more of what goes with it passes a limit.
+    sizes = [np.abs(check.z[cells]) for check, cells in zip(both, lasting, strict=True)]
+    earlier = [np.abs(c.forecast.stats.z[cells]) for c, cells in zip(both, lasting, strict=True)]
+    growth = (np.concatenate(sizes) - np.concatenate(earlier)).max(initial=0)
+    new_values = _unshown(values.check, growth)
+    if pairs is None:
+        return Selection(is_volume, new_values, _NONE, _NONE)
+    involved = pairs.touching(values, lasting[0]) | (pairs.tables.totals(lasting[1]) > 0)
+    involved |= pairs.links.was_off
+    weaker = np.abs(pairs.check.z) < np.concatenate(sizes).max(initial=0)
+    follows = lasting[0][pairs.halves].any(axis=0) | (involved[pairs.tables.table] & weaker)
+    links &= ~involved & (pairs.links.earlier < SHOWN) & (pairs.links.z.max(axis=0) > growth)
+    return Selection(is_volume, new_values, _unshown(pairs.check, growth) & ~follows, links)
+
+
+def _unshown(check: Check, growth: float) -> Flags:
+    shown = check.forecast.stats.z * np.sign(check.z)
+    jumped = np.abs(check.z) - shown > check.limit
+    return check.fresh & ~check.slow & ((shown < SHOWN) | jumped) & (np.abs(check.z) > growth)
+
+
+@dataclass(frozen=True, eq=False)
+class Shifts:
+    """The levels that values and the row count had before they settled elsewhere, newest first.
+
+    Attributes:
+        windows: The last window at each level.
+    """
+
+    keys: Hashes
+    levels: Floats
+    windows: Ints
+
+    @classmethod
+    def blank(cls) -> Self:
+        return cls(np.zeros(0, np.uint64), np.zeros(0), np.zeros(0, np.int64))
+
+    def after(self, checks: Checks, window: int) -> Self:
+        keys, levels = [], []
+        for check, own in _with_keys(checks):
+            cells = np.flatnonzero(check.settled & check.was_off)
+            cells = cells[np.argsort(-np.abs(check.z[cells]), kind="stable")[:MOST_SHIFTS_AT_ONCE]]
+            keys.append(own[cells])
+            levels.append(check.forecast.stats.level[cells])
+        windows = np.full(sum(map(len, keys)), window)
+        parts = [*keys, self.keys], [*levels, self.levels], [windows, self.windows]
+        return type(self)(*(np.concatenate(each)[:MOST_SHIFTS] for each in parts))
+
+    def returned_to(self, checks: Checks, cause: Cause) -> int | None:
+        """The window whose level the cause has gone back to, if there is one."""
+        if cause.change.within_field:
+            return None
+        check, keys = _with_keys(checks)[0 if cause.cell is None else -1]
+        cell, predicted = [cause.cell or 0], check.prediction
+        own = np.flatnonzero(self.keys == keys[cell])
+        then = self.levels[own] * predicted.exposure[cell] * predicted.factor[cell]
+        z = surprise(
+            check.cells.seen[cell], then, 3.0, check.cells.total, predicted.dispersion[cell]
+        )
+        alike = own[np.abs(z) < min(LEANING, abs(check.z[cell[0]]) / 2)]
+        return int(self.windows[alike[0]]) if len(alike) else None
+
+
+def _with_keys(checks: Checks) -> list[tuple[Check, Hashes]]:
+    volume = [(checks.volume, _VOLUME)] if checks.volume else []
+    values = [(checks.values.check, checks.values.check.forecast.keys)] if checks.values else []
+    return [*volume, *values]
