@@ -9,7 +9,6 @@ import pyarrow as pa
 from scipy.spatial.distance import jensenshannon
 
 import catdrift
-from catdrift.stream.outcomes import ALARMS
 
 
 def results(windows: Sequence[pa.Table], **settings: object) -> list[catdrift.WindowResult]:
@@ -18,7 +17,11 @@ def results(windows: Sequence[pa.Table], **settings: object) -> list[catdrift.Wi
 
 
 def ours(windows: Sequence[pa.Table], **settings: object) -> np.ndarray:
-    return np.array([each.status in ALARMS for each in results(windows, **settings)])
+    return np.array([each.alarm for each in results(windows, **settings)])
+
+
+def regroupings(windows: Sequence[pa.Table]) -> np.ndarray:
+    return np.array([each.regrouped for each in results(windows)])
 
 
 def jensen_shannon(windows: Sequence[pa.Table]) -> np.ndarray:

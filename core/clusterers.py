@@ -182,7 +182,7 @@ class RecordClusterer(_Clusterer):
     >>> model.update(calm).status, model.update(calm).status
     ('first', 'stable')
     >>> model.update(calm + [{"drink": "cocoa", "size": "small"}] * 300).summary
-    'drink = cocoa is new, in 75% of rows (300, against 1 expected)'
+    'drink = cocoa is new, in 75% of rows (300, against none expected)'
     """
 
     def __init__(

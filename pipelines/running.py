@@ -111,8 +111,7 @@ def _tell_news(story: Story, totals: RunTotals, before: Manifest) -> None:
         say("No new window is complete yet.", "bold")
     if len(alarms) == 1:
         say(story.headline(alarms[0]))
-    elif alarms:
-        _show_alarms(story, alarms)
+    _show_alarms(story, alarms)
     for window in ongoing[:SHOWN_ONGOING]:
         say(f"{story.stream(window)}{': ' * story.has_streams}{window['summary']}.", "yellow")
     if len(ongoing) > SHOWN_ONGOING:
@@ -123,7 +122,7 @@ def _tell_news(story: Story, totals: RunTotals, before: Manifest) -> None:
 
 def _show_alarms(story: Story, alarms: list[Row]) -> None:
     """The strongest of them, in the order of time."""
-    if not alarms:
+    if len(alarms) < 2:
         return
     shown = sorted(alarms, key=lambda alarm: -(strength(alarm) or 0))[:SHOWN_ALARMS]
     rows = [

@@ -1,5 +1,6 @@
 """One window held against a forecast: which of its cells are off."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,11 +39,13 @@ class Limits:
         surprise: The lowest limit on z.
         scale: A factor on every limit, from the sensitivity and the stream's restlessness.
         rows: The fewest rows by which it must be off.
+        wary: Whether a young forecast may put a column's many surprises down to its dispersion.
     """
 
     surprise: float
     scale: float
     rows: float
+    wary: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +91,7 @@ class Check:
         settling: bool = False,
     ) -> Self:
         """With `settling`, other cells have just settled, and those that moved with them do too."""
-        stats, predicted = forecast.stats, predict(forecast, cells, moment)
+        stats, predicted = forecast.stats, predict(forecast, cells, moment, limits.wary)
         z = surprise(
             cells.seen, predicted.expected, predicted.history, cells.total, predicted.dispersion
         )
@@ -103,7 +106,9 @@ class Check:
         )
         slow = material & (cusum > SLOW_LIMIT * limit) & (size > ALLOWANCE) & ~sudden
         leaned = stats.z * sign
-        was_off = (stats.off > 0) & (leaned > 0)
+        # A cell that has settled and goes on the same way, without a jump, is in a long ramp.
+        going_on = (stats.grace * sign > 0) & (leaned > ALLOWANCE) & (size < leaned + LEANING)
+        was_off = ((stats.off > 0) & (leaned > 0)) | going_on
         off, running = sudden | slow, was_off | (leaned > ALLOWANCE)
         repeats, rhythm = [], np.zeros(len(z), bool)
         settled = rhythm
@@ -148,6 +153,11 @@ def family_limits(forecast: Forecast, lowest: float) -> Floats:
     return np.maximum(lowest, PEAK_MARGIN * forecast.peaks[..., 0].ravel())
 
 
+def for_many(limit: float, times_as_many: float) -> float:
+    """The limit that chance passes no more often, among this many times as many tests."""
+    return math.sqrt(limit**2 + 2 * math.log(max(times_as_many, 1)))
+
+
 def windows_to_settle(moment: Moment | None) -> int:
     """Three windows, and at least a day: an outage of some hours is not a new normal."""
     return max(SETTLING_WINDOWS, DAY // moment.spacing if moment and moment.spacing else 0)
@@ -166,7 +176,11 @@ def _as_last_time(
     then = np.minimum(season.latest * predicted.exposure, cells.total or np.inf)
     sway = np.maximum(predicted.dispersion, 1 + FIRST_SWAY**2 * predicted.chance)
     apart = np.abs(surprise(cells.seen, then, 1.0, cells.total, sway))
-    alike = (size > LEANING) & (apart < np.minimum(LEANING, size / 2))
+    before = surprise(
+        then, predicted.expected, predicted.history, cells.total, predicted.dispersion
+    )
+    nearer = np.abs(cells.seen - then) < np.abs(cells.seen - predicted.expected) / 2
+    alike = (size > LEANING) & (np.abs(before) > LEANING - 1) & (apart < LEANING) & nearer
     return alike & ((stats.off + 1) * season.moment.spacing < season.slot.period)
 
 

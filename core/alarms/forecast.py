@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from catdrift.alarms.calendar import Moment, Season, Slot, seasons
-from catdrift.alarms.deviance import TINY
+from catdrift.alarms.deviance import TINY, deviance
 from catdrift.arrays import Flags, Floats, Hashes, Ints, places_in
 
 # Half a row, so that nothing is ever thought impossible.
@@ -16,6 +16,8 @@ PRIOR_COUNT = 0.5
 POOLED_WINDOWS = 10
 # Until a stream has shown how much it sways, each count is taken to sway by this much of itself.
 FIRST_SWAY = 0.1
+# For this many windows, too little is known of a dispersion to do without the window's own.
+FIRST_WINDOWS, _VOTERS, _MEDIAN_CHI_SQUARED = 4, 12, 0.455
 # Each group of cells has a limit for each of these ways of being off.
 RISE, FALL, FIRST_SEEN, MISSING = range(4)
 WAYS = 4
@@ -35,6 +37,7 @@ class Stats(NamedTuple):
         z: The latest surprise.
         off: The number of windows in a row in which the cell has been off.
         since: The id of the first of those.
+        grace: Counts down from the window in which it settled, with the sign of that change.
     """
 
     seen: Floats
@@ -48,6 +51,7 @@ class Stats(NamedTuple):
     z: Floats
     off: Floats
     since: Floats
+    grace: Floats
 
     @property
     def level(self) -> Floats:
@@ -127,7 +131,7 @@ class Prediction:
     history: Floats
 
 
-def predict(forecast: Forecast, cells: Cells, moment: Moment | None) -> Prediction:
+def predict(forecast: Forecast, cells: Cells, moment: Moment | None, wary: bool) -> Prediction:
     stats, total = forecast.stats, cells.total
     found, level = seasons(forecast.slots, moment, forecast.keys), stats.level
     factor: Any = np.ones(len(level))
@@ -150,6 +154,18 @@ def predict(forecast: Forecast, cells: Cells, moment: Moment | None) -> Predicti
     dispersion = np.maximum(dispersion, 1 + (FIRST_SWAY / age) ** 2 * chance)
 
     noise = (exposure * factor + TINY) / (stats.exposure + TINY**2)
+    if wary and 0 < forecast.windows <= FIRST_WINDOWS:
+        dispersion = np.maximum(dispersion, _dispersion_within(cells, expected, 1 / noise))
     for season in found:
         noise += season.variance(expected, dispersion)
     return Prediction(found, factor, exposure, expected, chance, dispersion, 1 / noise)
+
+
+def _dispersion_within(cells: Cells, expected: Floats, history: Floats) -> Floats:
+    """Each group's dispersion by this window alone, where it has cells enough to outvote a change."""
+    squares = deviance(cells.seen, expected, history, cells.total)
+    telling = (cells.seen + expected >= 10) & (history > 0.2)
+    found = np.ones(cells.groups.max() + 1)
+    for group in np.flatnonzero(np.bincount(cells.groups, telling) >= _VOTERS):
+        found[group] = np.median(squares[telling & (cells.groups == group)]) / _MEDIAN_CHI_SQUARED
+    return found[cells.groups]

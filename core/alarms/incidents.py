@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from catdrift.alarms.causes import Cause, Checks, Selection
 from catdrift.alarms.check import LEANING, Check
 from catdrift.alarms.deviance import surprise
+from catdrift.alarms.findings import Cause, Checks, Selection
 from catdrift.arrays import Flags, Floats, Hashes, Ints
 
 # A cell that leaned this far in an incident's last window is part of that incident.
@@ -60,7 +60,10 @@ def news(checks: Checks) -> Selection:
         return Selection(is_volume, new_values, _NONE, _NONE)
     involved = pairs.touching(values, lasting[0]) | (pairs.tables.totals(lasting[1]) > 0)
     involved |= pairs.links.was_off
-    weaker = np.abs(pairs.check.z) < np.concatenate(sizes).max(initial=0)
+    gaps = [np.abs(check.cells.seen - check.prediction.expected) for check in both]
+    weaker = gaps[1] < max(
+        gap[cells].max(initial=0) for gap, cells in zip(gaps, lasting, strict=True)
+    )
     follows = lasting[0][pairs.halves].any(axis=0) | (involved[pairs.tables.table] & weaker)
     links &= ~involved & (pairs.links.earlier < SHOWN) & (pairs.links.z.max(axis=0) > growth)
     return Selection(is_volume, new_values, _unshown(pairs.check, growth) & ~follows, links)

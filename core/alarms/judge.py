@@ -6,9 +6,10 @@ from datetime import datetime
 
 from catdrift.alarms import wording
 from catdrift.alarms.calendar import DAY, Moment
-from catdrift.alarms.causes import Cause, Checks, causes
+from catdrift.alarms.causes import causes
 from catdrift.alarms.check import Check, Limits
 from catdrift.alarms.counts import Counts
+from catdrift.alarms.findings import Cause, Checks
 from catdrift.alarms.forecast import Forecast
 from catdrift.alarms.incidents import Incident, Shifts, news, off_cells
 from catdrift.alarms.learning import learn
@@ -37,6 +38,7 @@ class AlarmState:
         moment: The latest window's, if windows have times.
         caution: A factor on every limit, which rises in a stream that keeps passing them narrowly.
         incidents: The alarms since the stream was last calm, oldest first.
+        accepted: The latest of those that ended by becoming normal.
         latest: The latest window whose values were judged.
         inherited: Whether the forecasts began later than the model, in state of format version 1.
     """
@@ -48,6 +50,7 @@ class AlarmState:
     moment: Moment | None = None
     caution: float = 1.0
     incidents: tuple[Incident, ...] = ()
+    accepted: Incident | None = None
     latest: int | None = None
     inherited: bool = False
 
@@ -123,6 +126,7 @@ def judge(state: AlarmState, rules: Rules, seen: Observation) -> tuple[AlarmStat
         moment or state.moment,
         min(max(caution, 1), MOST_CAUTION),
         incidents,
+        state.incidents[-1] if state.incidents and _has_settled(checks) else state.accepted,
         window if values else state.latest,
         state.inherited,
     )
@@ -156,9 +160,9 @@ def _checks(
         volume = check_volume(state.volume, seen.rows, moment, limits, rules.scale, watched)
     if counts:
         muter = rules.muted if rules.mutes or rules.silent else None
-        limits = Limits(VALUE_LIMIT, scale, least)
+        limits = Limits(VALUE_LIMIT, scale, least, wary=not seen.regrouped)
         values = ValueCheck.of(state.values or Values.blank(counts), counts, moment, limits, muter)
-        limits = Limits(PAIR_LIMIT, scale, least)
+        limits = Limits(PAIR_LIMIT, scale, least, wary=not seen.regrouped)
         pairs = PairCheck.of(state.pairs, values, moment, limits, LINK_LIMIT)
     return Checks(volume, values, pairs, rules.sequences), least
 
@@ -194,6 +198,8 @@ def _decide(
     if off and not withheld and (found := causes(checks, news(checks))):
         begun = Incident(seen.window, _name(seen, moment), state.latest)
         return _alarm(state, checks, seen, found), (*incidents, begun)[-MOST_INCIDENTS:]
+    if off and not incidents and state.accepted and not withheld:
+        incidents = (state.accepted,)
     if off and incidents and (found := causes(checks, off)):
         since = max(found[0].since or seen.window, incidents[0].window)
         incident = [each for each in incidents if each.window <= since][-1]
@@ -202,8 +208,8 @@ def _decide(
     if off and withheld:
         return Judgement(summary="No alarm: the forecasts are still being learned."), incidents
     if incidents and not off and (checks.values or not _has_off_values(state)):
-        first, links = incidents[0], checks.pairs and checks.pairs.links.settled.any()
-        if links or any((each.settled & each.was_off).any() for each in _cell_checks(checks)):
+        first = incidents[0]
+        if _has_settled(checks):
             return Judgement(
                 summary=f"The change of {first.name} has lasted, and is now normal."
             ), ()
@@ -216,6 +222,11 @@ def _decide(
                 summary = f"As at this time of the {period} before."
                 return Judgement(summary=summary, like_window=season.slot.window), incidents
     return Judgement(), incidents
+
+
+def _has_settled(checks: Checks) -> bool:
+    links = bool(checks.pairs and checks.pairs.links.settled.any())
+    return links or any((each.settled & each.was_off).any() for each in _cell_checks(checks))
 
 
 def _has_off_values(state: AlarmState) -> bool:

@@ -13,6 +13,9 @@ LEVEL_FADING, DISPERSION_FADING = 0.1, 0.02
 SLOWEST_DISPERSION_FADING = 0.005
 # No window counts as more surprising than this.
 CLIP = 3
+TREND = 3
+# For this many times the windows that it took to settle, a change that goes on is the same one.
+GRACE = 4
 # A peak counts as at most this multiple of its limit, and fades by this much a window. Both are
 # larger at first, while little is known.
 PEAK_CLIP, PEAK_FADING = 1.3, 0.001
@@ -41,11 +44,16 @@ def learn(check: Check, window: int) -> Forecast:
     run_seen, run_exposure = old.run_seen * kept + seen, old.run_exposure * kept + exposure
     kept = np.where(usual, level_kept(check.moment), 1)
     level = old.seen * kept + clipped, old.exposure * kept + exposure * usual
+    grace = old.grace - np.sign(old.grace) * usual
     if check.settled.any():
+        windows = GRACE * windows_to_settle(check.moment)
+        grace = np.where(check.settled, np.sign(check.z) * windows, grace)
         level = tuple(np.where(check.settled, (run_seen, run_exposure), level))
 
-    # An incident's first window says something about how much the cell varies; its others do not.
-    telling = ~(explained | check.continuing) & (predicted.history > 0.2)
+    # The first windows of a run say something about how much the cell varies. Its later ones, if
+    # they counted, would let a slow change pass for noise.
+    trending = old.cusum * np.sign(check.z) > TREND
+    telling = ~(explained | check.continuing | trending) & (predicted.history > 0.2)
     fading = dispersion_kept(check.moment)
     stats = Stats(
         *level,
@@ -57,7 +65,8 @@ def learn(check: Check, window: int) -> Forecast:
         run_exposure,
         check.z * ~explained,
         (old.off * check.was_off + 1) * check.off,
-        np.where(check.was_off, old.since, window),
+        np.where(check.fresh, window, old.since),
+        grace,
     )
     slots = forecast.slots
     if predicted.seasons:

@@ -16,6 +16,8 @@ from catdrift.arrays import Flags, Floats
 
 # A measure's variance starts at this, as firmly as if this many windows had shown that.
 PRIOR_VARIANCE, PRIOR_WINDOWS = 4, 2
+# And for the first few windows it is at least about this, over the cube of their number.
+FIRST_VARIANCE = 200
 # At least this share of the rows must be in other cells than expected.
 LEAST_MOVED = 0.05
 MEASURES = 3
@@ -64,7 +66,9 @@ class LinkCheck:
         variance = (squares - sums * mean + PRIOR_WINDOWS * PRIOR_VARIANCE) / (
             count + PRIOR_WINDOWS
         )
-        deviation = np.sqrt(np.maximum(variance, 1) * (1 + 1 / (count + TINY)))
+        deviation = np.sqrt(
+            np.maximum(variance, 1 + FIRST_VARIANCE / (count + 1) ** 3) * (1 + 1 / (count + TINY))
+        )
         z, was_off = (measures - mean) / deviation, off_for[0] > 0
         off = z.max(axis=0) > np.where(was_off, LEANING, limit)
         if off.any():
@@ -125,5 +129,7 @@ def _measures(tables: Tables, check: Check, unlinked: Floats) -> tuple[Floats, F
     base = unlinked + TINY
     now = tables.totals(2 * seen * np.log((seen + TINY) / base))
     usual = tables.totals(2 * expected * np.log((expected + TINY) / base) + noise * dispersion)
-    strength = (np.maximum(now, 0) + 10) / (np.maximum(usual, 0) + 10)
-    return np.array([weakened, moved, -10 * np.log(strength)]), strength
+    now, usual = np.maximum(now, 0), np.maximum(usual, 0)
+    # With the offset, chance gives this logarithm a standard deviation of at most a tenth.
+    lost = 10 * np.log((usual + 100) / (now + 100))
+    return np.array([weakened, moved, lost]), (now + 10) / (usual + 10)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from catdrift.alarms.calendar import Moment
-from catdrift.alarms.check import Check, Limits
+from catdrift.alarms.check import Check, Limits, for_many
 from catdrift.alarms.deviance import TINY
 from catdrift.alarms.forecast import Cells, Forecast
 from catdrift.alarms.learning import learn
@@ -23,6 +23,7 @@ MOST_LINES, MOST_CELLS = 20, 8_192
 _HYSTERESIS = 1.5
 # The lines and the pairs are chosen again after 1, 2, 4, ... windows, and then this often.
 _REVIEW = 16
+_USUAL_TABLES = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class PairCheck:
         watched = ~values.unknown[halves].any(axis=0)
         found = Cells(seen, tables.table, None, exposure, watched)
         check = Check.of(pairs.forecast, found, moment, limits, values.check.settled.any())
-        link_limit *= limits.scale
+        link_limit = limits.scale * for_many(link_limit, len(pairs.columns) / _USUAL_TABLES)
         links = LinkCheck.of(pairs.links, tables, check, unlinked, link_limit, limits.rows)
         return cls(pairs, tables, halves, unlinked, check, links)
 

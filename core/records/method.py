@@ -164,7 +164,9 @@ class RecordMethod:
     def _counts(self, values: Vocabulary, shares: Floats, size: int, rows: float) -> Counts:
         counts = (shares * size).round(6)
         spell = values.spellings.take
-        return Counts(self._names, values.keys, counts, spell, float(size), rows / size, True)
+        return Counts(
+            self._names, values.keys, counts, spell, float(size), float(rows / size), True
+        )
 
     # A window is clustered, then counted, then portrayed.
     @lru_cache(maxsize=1)  # noqa: B019

@@ -1,0 +1,70 @@
+"""What was found of one window: its checks, some of their cells, and a cause in words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from catdrift.alarms.check import Check
+from catdrift.alarms.pairs import PairCheck
+from catdrift.alarms.values import ValueCheck
+from catdrift.arrays import Flags, Floats, Ints
+from catdrift.stream.outcomes import MOST_REASONS, Change
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """All that was held against a window. A window may be too small to judge, or have no time."""
+
+    volume: Check | None
+    values: ValueCheck | None
+    pairs: PairCheck | None
+    sequences: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Some of the cells of `Checks`, and some of its tables."""
+
+    volume: bool
+    values: Flags
+    pairs: Flags
+    links: Flags
+
+    def __bool__(self) -> bool:
+        return bool(self.volume or self.values.any() or self.pairs.any() or self.links.any())
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A change, with its sentence, the cell of its value, and the window since which it is off."""
+
+    change: Change
+    sentence: str
+    cell: int | None
+    since: int | None
+
+
+def weights_of(check: Check) -> Floats:
+    """Each cell's squared surprise; for a slow change, that of its limit."""
+    return np.maximum(np.abs(check.z), check.limit * check.slow) ** 2
+
+
+def off_since(check: Check, cell: int) -> int | None:
+    return int(check.forecast.stats.since[cell]) if check.was_off[cell] else None
+
+
+def with_pace(check: Check, cell: int, sentence: str) -> str:
+    """A change is gradual if it has leaned for some windows, and has grown without a jump."""
+    stats, predicted = check.forecast.stats, check.prediction
+    if not (check.fresh[cell] and check.running[cell] and stats.run[cell] >= 3):
+        return sentence
+    lately = stats.run_seen[cell] / stats.run_exposure[cell]
+    now = check.cells.seen[cell] / (predicted.exposure[cell] * predicted.factor[cell])
+    gradual = (now - lately) * check.z[cell] > 0 and abs(check.z[cell]) < 2 * abs(stats.z[cell])
+    return f"{sentence}, little by little" if gradual else sentence
+
+
+def strongest_groups(groups: Ints, weights: Floats, chosen: Flags) -> list[int]:
+    cells = np.flatnonzero(chosen)
+    ranked = groups[cells[np.argsort(-weights[cells], kind="stable")]]
+    return list(dict.fromkeys(ranked.tolist()))[:MOST_REASONS]
