@@ -84,12 +84,14 @@ def string_bytes(texts: pa.StringArray) -> tuple[Ints, NDArray[np.uint8]]:
         return np.zeros(1, np.int32), np.zeros(0, np.uint8)
     _, ends, data = texts.buffers()
     offsets = np.frombuffer(ends, np.int32, len(texts) + 1, 4 * texts.offset)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    first, last = offsets.item(0), offsets.item(-1)
+    letters = np.frombuffer(data or b"", np.uint8, last - first, first)
+    return offsets - np.int32(first) if first else offsets, letters
 
 
 def places_in(keys: Hashes, wanted: Hashes) -> Ints:
     """Where each of `wanted` is among the sorted `keys`; one past the end if it is not there."""
-    places = np.searchsorted(keys, wanted)
+    places = keys.searchsorted(wanted)
     if len(keys):
         places[keys.take(places, mode="clip") != wanted] = len(keys)
     return places

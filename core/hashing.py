@@ -53,3 +53,24 @@ def hash_texts(texts: pa.Array) -> Hashes:
     """A hash of each string in an array without nulls."""
     offsets, letters = string_bytes(texts)
     return hash_spans(_SMALL_NUMBERS.take(letters), offsets)
+
+
+def distinct_hashes(hashes: Hashes) -> tuple[Ints, Ints]:
+    """An index of each distinct hash, and each hash's place among those.
+
+    The hashes' own bits address a table, which is several times as fast as sorting them, or as
+    Arrow's dictionary. Those that lose their slot to another try again with other bits.
+    """
+    indices = np.arange(len(hashes))
+    twins, left, keys = indices.copy(), indices, hashes
+    while len(left):
+        bits = min(len(left).bit_length() + 1, 18)
+        table, slots = np.empty(1 << bits, np.intp), (keys >> np.uint64(64 - bits)).view(np.int64)
+        table[slots] = left
+        found = table.take(slots)
+        twins[left] = found
+        (lost,) = (hashes.take(found) != hashes.take(left)).nonzero()
+        left, keys = left.take(lost), keys.take(lost) * _ODD
+    (firsts,) = (twins == indices).nonzero()
+    indices[firsts] = np.arange(len(firsts))
+    return firsts, indices.take(twins)

@@ -3,16 +3,20 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catdrift.arrays import Hashes
 from catdrift.errors import InputError
 from catdrift.hashing import hash_texts
 
 MISSING = "(missing)"
 LONGEST_VALUE = 200
+_FEW_WORDS, _MOST_REMEMBERED = 512, 4_096
 _WIDE = r"[\x{ff01}-\x{ff5e}]"
 
 
@@ -39,6 +43,46 @@ def narrowed(words: pa.Array) -> pa.Array:
 def fold(words: pa.Array) -> pa.Array:
     """Words with no difference of letter case or Unicode composition left."""
     return pc.utf8_normalize(pc.utf8_lower(pc.utf8_upper(words)), "NFD")
+
+
+def _remembering(work: Callable[[pa.Array], Iterable[Any]]) -> Callable[[pa.Array], list[Any]]:
+    """`work` for each of a few words. Window after window has the same ones, and a call into Arrow
+    costs more than looking them all up."""
+    known: dict[str, Any] = {}
+
+    def each(words: pa.Array) -> list[Any]:
+        texts = words.to_numpy(zero_copy_only=False).tolist()
+        try:
+            return [known[text] for text in texts]
+        except KeyError:
+            found = list(work(words))
+            if len(known) > _MOST_REMEMBERED:
+                known.clear()
+            known.update(zip(texts, found, strict=True))
+            return found
+
+    return each
+
+
+def _are_few(words: pa.Array) -> bool:
+    return len(words) <= _FEW_WORDS and words.nbytes <= 64 * _FEW_WORDS
+
+
+def _tidied(words: pa.Array) -> pa.Array:
+    return shorten(tidy(words), exact=False)
+
+
+_few_tidied = _remembering(lambda words: _tidied(words).to_pylist())
+_few_hashes = _remembering(lambda words: hash_texts(fold(words)).tolist())
+
+
+def tidied(words: pa.Array) -> pa.Array:
+    """Words as values: tidy, and not too long."""
+    return pa.array(_few_tidied(words), pa.string()) if _are_few(words) else _tidied(words)
+
+
+def folded_hashes(words: pa.Array) -> Hashes:
+    return np.array(_few_hashes(words), np.uint64) if _are_few(words) else hash_texts(fold(words))
 
 
 def shorten(words: pa.Array, exact: bool) -> pa.Array:

@@ -108,7 +108,7 @@ class Season:
 
     def stored(self, keys: Hashes, stats: list[Floats], rows: Floats, window: int) -> Slot:
         """The slot with new `stats`, for the cells that have the most `rows` at stake."""
-        cells = np.flatnonzero(rows >= 1)
+        (cells,) = (rows >= 1).nonzero()
         if len(cells) > (most := MOST_CELLS * self.moment.slot_length // HOUR):
             cells = np.sort(cells[np.argsort(-rows[cells], kind="stable")[:most]])
         slot, kept = self.slot, np.array(stats, np.float32).take(cells, axis=1)
@@ -125,7 +125,7 @@ def seasons(slots: tuple[Slot, ...], moment: Moment | None, keys: Hashes) -> lis
         offset = moment.time % period - moment.time % moment.slot_length
         slot = next((s for s in slots if s.offset == offset and s.period == period), None)
         slot = slot or Slot(period, offset, keys[:0], np.zeros((3, 0), np.float32))
-        stats = np.repeat(_UNSEEN, len(keys) + 1, axis=1)
+        stats = _UNSEEN.repeat(len(keys) + 1, axis=1)
         stats[:, places_in(keys, slot.keys)] = slot.stats
         found.append(Season(slot, moment, *stats[:, :-1]))
     return found

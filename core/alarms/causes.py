@@ -5,6 +5,7 @@ that goes takes its transitions with it. Those are left out, or ranked after it.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -27,19 +28,20 @@ from catdrift.arrays import Flags
 from catdrift.stream.outcomes import MOST_REASONS, Change
 from catdrift.text import MISSING
 
-_MOST_IN_A_COLUMN = 5
+_MOST_IN_A_COLUMN = 3
 
 
-def causes(checks: Checks, chosen: Selection) -> list[Cause]:
+def causes(checks: Checks, chosen: Selection, most: int = MOST_REASONS) -> list[Cause]:
     found = []
     if checks.volume and chosen.volume:
         found.append(_volume(checks.volume, checks.sequences))
     if checks.values and chosen.values.any():
         cells = _leading_steps if checks.sequences else _leading_values
-        found += [_value(checks.values, *each) for each in cells(checks.values, chosen.values)]
-    if checks.values and checks.pairs and (found or chosen):
-        found = with_pairs(found, checks.values, checks.pairs, chosen)
-    return sorted(found, key=lambda cause: -round(cause.change.contribution, 6))[:MOST_REASONS]
+        leading = islice(cells(checks.values, chosen.values), most)
+        found += [_value(checks.values, *each) for each in leading]
+    if checks.values and checks.pairs and chosen:
+        found = with_pairs(found, checks.values, checks.pairs, chosen, most)
+    return sorted(found, key=lambda cause: -round(cause.change.contribution, 6))[:most]
 
 
 def _volume(check: Check, sequences: bool) -> Cause:
@@ -65,7 +67,7 @@ def _leading_values(values: ValueCheck, chosen: Flags) -> Iterator[tuple[int, fl
     for column in strongest_groups(columns, weights, chosen):
         cells = np.flatnonzero(chosen & (columns == column))
         total, left, most = values.counts.total, values.counts.total, float(weights[cells].max())
-        for rank in range(_MOST_IN_A_COLUMN):
+        for rank in range(min(_MOST_IN_A_COLUMN, len(cells))):
             seen, history = check.cells.seen[cells], predicted.history[cells]
             expected = np.minimum(predicted.expected[cells] * total / max(left, TINY), total)
             z = surprise(seen, expected, history, total, predicted.dispersion[cells])

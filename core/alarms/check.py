@@ -53,7 +53,8 @@ class Check:
     """For each cell, how it stands in this window.
 
     Attributes:
-        family: Its place among the forecast's peaks.
+        size: |z|.
+        calm: For all cells together: whether none is off, and none has lately been.
         material: Whether it is watched, and off by enough rows to matter.
         slow: Whether only the CUSUM is past its limit.
         off: Whether it is part of an incident.
@@ -69,8 +70,9 @@ class Check:
     moment: Moment | None
     prediction: Prediction
     z: Floats
-    family: Ints
+    size: Floats
     limit: Floats
+    calm: bool
     material: Flags
     cusum: Floats
     slow: Flags
@@ -96,29 +98,33 @@ class Check:
             cells.seen, predicted.expected, predicted.history, cells.total, predicted.dispersion
         )
         size, sign, gap = np.abs(z), np.sign(z), np.abs(cells.seen - predicted.expected)
-        family = cells.groups * WAYS + np.where(z < 0, FALL, cells.rises)
-        limit = (limits.scale * family_limits(forecast, limits.surprise))[family]
-        material = (gap >= limits.rows) & cells.watched
-        sudden = material & (size > limit)
-
-        cusum = np.maximum(
-            np.maximum(stats.cusum * sign, 0) + np.minimum(size, limit) - ALLOWANCE, 0
-        )
-        slow = material & (cusum > SLOW_LIMIT * limit) & (size > ALLOWANCE) & ~sudden
-        leaned = stats.z * sign
-        # A cell that has settled and goes on the same way, without a jump, is in a long ramp.
-        going_on = (stats.grace * sign > 0) & (leaned > ALLOWANCE) & (size < leaned + LEANING)
-        was_off = ((stats.off > 0) & (leaned > 0)) | going_on
-        off, running = sudden | slow, was_off | (leaned > ALLOWANCE)
-        repeats, rhythm = [], np.zeros(len(z), bool)
-        settled = rhythm
-        if settling or (off | was_off).any():
+        limit = _limits(forecast, cells, z, limits)
+        material, leaned = (gap >= limits.rows) & cells.watched, stats.z * sign
+        cusum = np.maximum(stats.cusum * sign, 0) + np.minimum(size, limit)
+        cusum = np.maximum(cusum - ALLOWANCE, 0)
+        off = material & (np.maximum(size, cusum / SLOW_LIMIT) > limit)
+        running, none = leaned > ALLOWANCE, np.zeros(len(z), bool)
+        repeats: list[Flags] = []
+        slow = was_off = rhythm = settled = none
+        # Most windows have nothing off, and follow one that had nothing. They are spared the rest.
+        calm = not (settling or forecast.unsettled or np.count_nonzero(off))
+        if not calm:
+            sudden = material & (size > limit)
+            slow = off & (size > ALLOWANCE) & ~sudden
+            # A cell that has settled and goes on the same way, without a jump, is in a long ramp.
+            going_on = (stats.grace * sign > 0) & running & (size < leaned + LEANING)
+            was_off = ((stats.off > 0) & (leaned > 0)) | going_on
+            off, running = sudden | slow, running | was_off
             notable = (gap >= limits.rows / 2) & cells.watched
             off |= was_off & notable & ((size > LEANING) | (cusum > limit))
             # A sudden change is not carried into the CUSUM, or it would seem to outlast its end.
             cusum *= ~(sudden | (was_off & (stats.cusum == 0)))
             for season in predicted.seasons:
-                again = notable & _as_last_time(season, stats, cells, predicted, size)
+                again = (
+                    notable & _as_last_time(season, stats, cells, predicted, size)
+                    if off.any()
+                    else none
+                )
                 repeats.append(again & (again & off).any())
                 if season.earlier_visits <= FIRST_VISITS:
                     rhythm = rhythm | repeats[-1]
@@ -126,11 +132,15 @@ class Check:
             settled = _settled(stats, cells, predicted, off, running, moment, settling) & ~rhythm
             off &= ~settled
         found = material, cusum * sign, slow, off, was_off, running, repeats, rhythm, settled
-        return cls(forecast, cells, moment, predicted, z, family, limit, *found)
+        return cls(forecast, cells, moment, predicted, z, size, limit, calm, *found)
 
     @property
     def fresh(self) -> Flags:
         return self.off & ~self.was_off
+
+    @property
+    def has_settled(self) -> bool:
+        return not self.calm and bool(self.settled.any())
 
     @property
     def continuing(self) -> Flags:
@@ -141,16 +151,27 @@ class Check:
 
         A cell that is off by too few rows to matter counts only as far as its limit.
         """
-        slowly = np.abs(self.cusum) / SLOW_LIMIT * self.slow
-        size = np.maximum(np.abs(self.z) * (self.cells.watched & ~self.rhythm), slowly)
+        size = self.size * self.cells.watched
+        if not self.calm:
+            size = np.maximum(size * ~self.rhythm, np.abs(self.cusum) / SLOW_LIMIT * self.slow)
         size[(size > self.limit) & ~self.off] = 0
         cell = (size / self.limit).argmax()
         return float(size[cell]), float(self.limit[cell])
 
 
-def family_limits(forecast: Forecast, lowest: float) -> Floats:
+def families(cells: Cells, z: Floats) -> Ints:
+    """Each cell's place among the peaks: its group, and the way in which it is off."""
+    return cells.groups * WAYS + np.where(z < 0, FALL, cells.rises)
+
+
+def _limits(forecast: Forecast, cells: Cells, z: Floats, limits: Limits) -> Floats:
     """Where surprises have a long tail, as baskets give a shop's rarer stores, the limit rises."""
-    return np.maximum(lowest, PEAK_MARGIN * forecast.peaks[..., 0].ravel())
+    peaks = forecast.peaks[..., 0].ravel()
+    if PEAK_MARGIN * peaks[peaks.argmax()] <= limits.surprise:
+        return np.full(len(z), limits.scale * limits.surprise)
+    return (limits.scale * np.maximum(limits.surprise, PEAK_MARGIN * peaks)).take(
+        families(cells, z)
+    )
 
 
 def for_many(limit: float, times_as_many: float) -> float:
@@ -198,7 +219,7 @@ def _settled(
     ripe = off & running & (stats.off >= needed)
     if not settling and not ripe.any():
         return ripe
-    lately = stats.run_seen / (stats.run_exposure + TINY) * predicted.exposure * predicted.factor
+    lately = stats.run_seen / (stats.run_exposure + TINY) * predicted.timely
     steady = np.abs(surprise(cells.seen, lately, 2.0, cells.total, predicted.dispersion)) < LEANING
     ripe &= steady | (stats.off >= 3 * needed)
     if settling or ripe.any():

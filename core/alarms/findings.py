@@ -20,6 +20,16 @@ class Checks:
     pairs: PairCheck | None
     sequences: bool
 
+    @property
+    def of_cells(self) -> list[Check]:
+        found = self.volume, self.values and self.values.check, self.pairs and self.pairs.check
+        return [check for check in found if check]
+
+    @property
+    def calm(self) -> bool:
+        links = self.pairs and self.pairs.links.off.any()
+        return all(check.calm for check in self.of_cells) and not links
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -59,7 +69,7 @@ def with_pace(check: Check, cell: int, sentence: str) -> str:
     if not (check.fresh[cell] and check.running[cell] and stats.run[cell] >= 3):
         return sentence
     lately = stats.run_seen[cell] / stats.run_exposure[cell]
-    now = check.cells.seen[cell] / (predicted.exposure[cell] * predicted.factor[cell])
+    now = check.cells.seen[cell] / predicted.timely[cell]
     gradual = (now - lately) * check.z[cell] > 0 and abs(check.z[cell]) < 2 * abs(stats.z[cell])
     return f"{sentence}, little by little" if gradual else sentence
 

@@ -1,8 +1,9 @@
 """What is remembered of some counts, or cells, and what that leads one to expect of a window."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,7 +25,8 @@ WAYS = 4
 PEAKS = 3
 
 
-class Stats(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Stats:
     """The running statistics of each cell. Sums fade, so that recent windows count most.
 
     Attributes:
@@ -53,9 +55,12 @@ class Stats(NamedTuple):
     since: Floats
     grace: Floats
 
-    @property
-    def level(self) -> Floats:
-        return (self.seen + PRIOR_COUNT) / (self.exposure + 2 * PRIOR_COUNT)
+    def __iter__(self) -> Iterator[Floats]:
+        return iter(vars(self).values())
+
+
+def level_of(seen: Floats, exposure: Floats) -> Floats:
+    return (seen + PRIOR_COUNT) / (exposure + 2 * PRIOR_COUNT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,30 +68,40 @@ class Forecast:
     """Cells in the order of their keys.
 
     Attributes:
-        table: A row for each of `Stats`, and a column for each cell.
         peaks: For each group of cells and way of being off, the highest recent surprises, rising.
         windows: The number of windows learned from.
     """
 
     keys: Hashes
-    table: Floats
+    stats: Stats
     peaks: Floats
     slots: tuple[Slot, ...] = ()
     windows: int = 0
 
     @classmethod
     def blank(cls, groups: int) -> Self:
-        table = np.zeros((len(Stats._fields), 0))
-        return cls(np.zeros(0, np.uint64), table, np.zeros((groups, WAYS, PEAKS)))
+        stats = Stats(*np.zeros((len(fields(Stats)), 0)))
+        return cls(np.zeros(0, np.uint64), stats, np.zeros((groups, WAYS, PEAKS)))
+
+    @cached_property
+    def level(self) -> Floats:
+        return level_of(self.stats.seen, self.stats.exposure)
 
     @property
-    def stats(self) -> Stats:
-        return Stats(*self.table)
+    def unsettled(self) -> bool:
+        """Whether any cell is off, or has lately settled."""
+        return bool(np.count_nonzero(self.stats.off) or np.count_nonzero(self.stats.grace))
+
+    def only(self, cells: Flags) -> Self:
+        stats = Stats(*(each[cells] for each in self.stats))
+        return replace(self, keys=self.keys[cells], stats=stats)
 
     def over(self, keys: Hashes) -> Self:
         """The same forecast for other cells. Nothing is known of a new one."""
-        padded = np.concatenate([self.table, np.zeros((len(self.table), 1))], axis=1)
-        return replace(self, keys=keys, table=padded.take(places_in(self.keys, keys), axis=1))
+        padded = np.zeros((len(fields(Stats)), len(self.keys) + 1))
+        padded[:, :-1] = list(self.stats)
+        stats = Stats(*padded.take(places_in(self.keys, keys), axis=1))
+        return replace(self, keys=keys, stats=stats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +120,7 @@ class Cells:
     seen: Floats
     groups: Ints
     total: float | None
-    exposure: Callable[[Floats, Floats], Floats]
+    exposure: Callable[[Floats, Floats | float], Floats]
     watched: Flags
     rises: Ints | int = RISE
     unpooled: Flags | None = None
@@ -117,14 +132,16 @@ class Prediction:
 
     Attributes:
         factor: The calendar's.
+        timely: The exposure, times that factor.
         chance: The variance that sampling alone would give.
         dispersion: φ, the real variance over `chance`. Rows that come in bunches raise it.
         history: How many windows like this one the forecast is worth.
     """
 
     seasons: list[Season]
-    factor: Floats
+    factor: Floats | float
     exposure: Floats
+    timely: Floats
     expected: Floats
     chance: Floats
     dispersion: Floats
@@ -133,32 +150,36 @@ class Prediction:
 
 def predict(forecast: Forecast, cells: Cells, moment: Moment | None, wary: bool) -> Prediction:
     stats, total = forecast.stats, cells.total
-    found, level = seasons(forecast.slots, moment, forecast.keys), stats.level
-    factor: Any = np.ones(len(level))
+    found, level = seasons(forecast.slots, moment, forecast.keys), forecast.level
+    factor: Any = 1.0
     for season in found:
         factor = np.maximum(factor * season.factor, 1e-4)
     exposure = cells.exposure(level, factor)
-    expected = chance = exposure * factor * level
+    timely = exposure * factor if found else exposure
+    expected = chance = timely * level
     if total is not None:
-        expected = np.minimum(expected, total * (1 - PRIOR_COUNT / (stats.exposure + 1)))
-        chance = expected * (1 - expected / total)
+        expected = np.minimum(expected, total - total * PRIOR_COUNT / (stats.exposure + 1))
+        chance = expected - expected * expected / total
 
-    groups = cells.groups
-    pooled = ((np.bincount(groups, stats.squares) + 1) / (np.bincount(groups, stats.windows) + 1))[
-        groups
-    ]
-    if cells.unpooled is not None:
-        pooled[cells.unpooled] = 1
-    dispersion = (stats.squares + POOLED_WINDOWS * pooled) / (stats.windows + POOLED_WINDOWS)
+    if len(level) > 1:
+        squares, windows = (
+            np.bincount(cells.groups, each) for each in (stats.squares, stats.windows)
+        )
+        pooled = (POOLED_WINDOWS * (squares + 1) / (windows + 1)).take(cells.groups)
+        if cells.unpooled is not None:
+            pooled[cells.unpooled] = POOLED_WINDOWS
+        dispersion = (stats.squares + pooled) / (stats.windows + POOLED_WINDOWS)
+    else:
+        dispersion = (stats.squares + 1) / (stats.windows + 1)
     age = 1 if found and not found[-1].earlier_visits else max(forecast.windows, 1)
     dispersion = np.maximum(dispersion, 1 + (FIRST_SWAY / age) ** 2 * chance)
 
-    noise = (exposure * factor + TINY) / (stats.exposure + TINY**2)
+    noise = (timely + TINY) / (stats.exposure + TINY**2)
     if wary and 0 < forecast.windows <= FIRST_WINDOWS:
         dispersion = np.maximum(dispersion, _dispersion_within(cells, expected, 1 / noise))
     for season in found:
         noise += season.variance(expected, dispersion)
-    return Prediction(found, factor, exposure, expected, chance, dispersion, 1 / noise)
+    return Prediction(found, factor, exposure, timely, expected, chance, dispersion, 1 / noise)
 
 
 def _dispersion_within(cells: Cells, expected: Floats, history: Floats) -> Floats:

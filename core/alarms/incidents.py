@@ -97,7 +97,7 @@ class Shifts:
             cells = np.flatnonzero(check.settled & check.was_off)
             cells = cells[np.argsort(-np.abs(check.z[cells]), kind="stable")[:MOST_SHIFTS_AT_ONCE]]
             keys.append(own[cells])
-            levels.append(check.forecast.stats.level[cells])
+            levels.append(check.forecast.level[cells])
         windows = np.full(sum(map(len, keys)), window)
         parts = [*keys, self.keys], [*levels, self.levels], [windows, self.windows]
         return type(self)(*(np.concatenate(each)[:MOST_SHIFTS] for each in parts))
@@ -109,7 +109,7 @@ class Shifts:
         check, keys = _with_keys(checks)[0 if cause.cell is None else -1]
         cell, predicted = [cause.cell or 0], check.prediction
         own = np.flatnonzero(self.keys == keys[cell])
-        then = self.levels[own] * predicted.exposure[cell] * predicted.factor[cell]
+        then = self.levels[own] * predicted.timely[cell]
         z = surprise(
             check.cells.seen[cell], then, 3.0, check.cells.total, predicted.dispersion[cell]
         )

@@ -167,25 +167,16 @@ def _checks(
     return Checks(volume, values, pairs, rules.sequences), least
 
 
-def _cell_checks(checks: Checks) -> list[Check]:
-    found = (
-        checks.volume,
-        checks.values and checks.values.check,
-        checks.pairs and checks.pairs.check,
-    )
-    return [check for check in found if check]
-
-
 def _is_on_trial(checks: Checks) -> bool:
     return any(
         check.forecast.windows <= TRIAL_WINDOWS
         or any(not season.earlier_visits for season in check.prediction.seasons)
-        for check in _cell_checks(checks)[:2]
+        for check in checks.of_cells[:2]
     )
 
 
 def _strongest(checks: Checks) -> tuple[float, float]:
-    found = [check.strongest() for check in _cell_checks(checks) if len(check.z)]
+    found = [check.strongest() for check in checks.of_cells if len(check.z)]
     found += [checks.pairs.links.strongest()] if checks.pairs else []
     return max(found, key=lambda pair: pair[0] / pair[1], default=(0.0, VALUE_LIMIT))
 
@@ -194,13 +185,15 @@ def _decide(
     state: AlarmState, checks: Checks, seen: Observation, moment: Moment | None, withheld: bool
 ) -> tuple[Judgement, tuple[Incident, ...]]:
     """What to say of the window, and the incidents that are open after it."""
+    if not state.incidents and checks.calm:
+        return Judgement(), ()
     incidents, off = state.incidents, off_cells(checks)
     if off and not withheld and (found := causes(checks, news(checks))):
         begun = Incident(seen.window, _name(seen, moment), state.latest)
         return _alarm(state, checks, seen, found), (*incidents, begun)[-MOST_INCIDENTS:]
     if off and not incidents and state.accepted and not withheld:
         incidents = (state.accepted,)
-    if off and incidents and (found := causes(checks, off)):
+    if off and incidents and (found := causes(checks, off, most=1)):
         since = max(found[0].since or seen.window, incidents[0].window)
         incident = [each for each in incidents if each.window <= since][-1]
         summary = f"Still off since {incident.name}: {_sentence(found[0], seen)}"
@@ -215,7 +208,7 @@ def _decide(
             ), ()
         summary = f"Back to normal, after the change of {first.name}."
         return Judgement(summary=summary, like_window=first.before), ()
-    for check in _cell_checks(checks):
+    for check in checks.of_cells:
         for season, repeats in zip(check.prediction.seasons, check.repeats, strict=False):
             if (repeats & check.rhythm).any():
                 period = "day" if season.slot.period == DAY else "week"
@@ -226,7 +219,7 @@ def _decide(
 
 def _has_settled(checks: Checks) -> bool:
     links = bool(checks.pairs and checks.pairs.links.settled.any())
-    return links or any((each.settled & each.was_off).any() for each in _cell_checks(checks))
+    return links or any((each.settled & each.was_off).any() for each in checks.of_cells)
 
 
 def _has_off_values(state: AlarmState) -> bool:

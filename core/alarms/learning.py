@@ -1,11 +1,13 @@
 """A forecast after one more window. An incident must not become the norm, but a rhythm must."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from catdrift.alarms.calendar import Moment, Slot, with_slots
-from catdrift.alarms.check import LEANING, Check, windows_to_settle
+from catdrift.alarms.check import LEANING, Check, families, windows_to_settle
 from catdrift.alarms.deviance import TINY, mean_deviance
-from catdrift.alarms.forecast import PRIOR_COUNT, WAYS, Forecast, Stats
+from catdrift.alarms.forecast import PRIOR_COUNT, WAYS, Forecast, Stats, level_of
 from catdrift.arrays import Flags, Floats
 
 # The weight of a day, or of a longer window, in the level and in the dispersion.
@@ -13,6 +15,7 @@ LEVEL_FADING, DISPERSION_FADING = 0.1, 0.02
 SLOWEST_DISPERSION_FADING = 0.005
 # No window counts as more surprising than this.
 CLIP = 3
+# A cell whose CUSUM is past this is in a trend.
 TREND = 3
 # For this many times the windows that it took to settle, a change that goes on is the same one.
 GRACE = 4
@@ -33,49 +36,59 @@ def dispersion_kept(moment: Moment | None) -> float:
 
 def learn(check: Check, window: int) -> Forecast:
     forecast, predicted, seen = check.forecast, check.prediction, check.cells.seen
-    old, size = forecast.stats, np.abs(check.z)
-    explained = check.rhythm | check.settled
-    usual = ~(check.off | explained)
-    exposure = predicted.exposure * predicted.factor
-    clipped = seen - (seen - predicted.expected) * (1 - CLIP / np.maximum(size, CLIP))
-    clipped *= usual
-
-    kept = (1 - 1.5 / windows_to_settle(check.moment)) * check.running
-    run_seen, run_exposure = old.run_seen * kept + seen, old.run_exposure * kept + exposure
-    kept = np.where(usual, level_kept(check.moment), 1)
-    level = old.seen * kept + clipped, old.exposure * kept + exposure * usual
-    grace = old.grace - np.sign(old.grace) * usual
-    if check.settled.any():
-        windows = GRACE * windows_to_settle(check.moment)
-        grace = np.where(check.settled, np.sign(check.z) * windows, grace)
-        level = tuple(np.where(check.settled, (run_seen, run_exposure), level))
-
+    old, moment, size = forecast.stats, check.moment, np.minimum(check.size, CLIP)
+    clipped = predicted.expected + (seen - predicted.expected) * (
+        CLIP / np.maximum(check.size, CLIP)
+    )
     # The first windows of a run say something about how much the cell varies. Its later ones, if
     # they counted, would let a slow change pass for noise.
-    trending = old.cusum * np.sign(check.z) > TREND
-    telling = ~(explained | check.continuing | trending) & (predicted.history > 0.2)
-    fading = dispersion_kept(check.moment)
+    telling = (old.cusum * check.z <= TREND * check.size) & (predicted.history > 0.2)
+    if not check.calm:
+        telling &= ~(check.rhythm | check.settled | check.continuing)
+    kept, fading = level_kept(moment), dispersion_kept(moment)
+    run_kept = (1 - 1.5 / windows_to_settle(moment)) * check.running
     stats = Stats(
-        *level,
-        old.squares * fading + np.minimum(size, CLIP) ** 2 * predicted.dispersion * telling,
+        old.seen * kept + clipped,
+        old.exposure * kept + predicted.timely,
+        old.squares * fading + size * size * predicted.dispersion * telling,
         old.windows * fading + mean_deviance(predicted.chance / predicted.dispersion) * telling,
-        check.cusum * ~explained,
-        (old.run * check.running + 1) * ~explained,
-        run_seen,
-        run_exposure,
-        check.z * ~explained,
-        (old.off * check.was_off + 1) * check.off,
-        np.where(check.fresh, window, old.since),
-        grace,
+        check.cusum,
+        old.run * check.running + 1,
+        old.run_seen * run_kept + seen,
+        old.run_exposure * run_kept + predicted.timely,
+        *(check.z, old.off, old.since, old.grace),
     )
+    if not check.calm:
+        stats = _with_incident(stats, check, window)
     slots = forecast.slots
     if predicted.seasons:
-        slots = with_slots(slots, _slots(check, stats.level, clipped, usual, window))
-    peaks = _peaks(check, check.material & telling & (size > LEANING))
-    return Forecast(forecast.keys, np.array(stats), peaks, slots, forecast.windows + 1)
+        level = level_of(stats.seen, stats.exposure)
+        slots = with_slots(slots, _slots(check, level, clipped, window))
+    peaks = _peaks(check, check.material & telling & (check.size > LEANING))
+    return Forecast(forecast.keys, stats, peaks, slots, forecast.windows + 1)
 
 
-def _slots(check: Check, level: Floats, clipped: Floats, usual: Flags, window: int) -> list[Slot]:
+def _with_incident(stats: Stats, check: Check, window: int) -> Stats:
+    """A cell that is off keeps its old level, until it settles and takes that of its run."""
+    old, explained = check.forecast.stats, check.rhythm | check.settled
+    usual = ~(check.off | explained)
+    grace = np.sign(check.z) * GRACE * windows_to_settle(check.moment)
+    return replace(
+        stats,
+        seen=np.where(usual, stats.seen, np.where(check.settled, stats.run_seen, old.seen)),
+        exposure=np.where(
+            usual, stats.exposure, np.where(check.settled, stats.run_exposure, old.exposure)
+        ),
+        cusum=stats.cusum * ~explained,
+        run=stats.run * ~explained,
+        z=stats.z * ~explained,
+        off=(old.off * check.was_off + 1) * check.off,
+        since=np.where(check.fresh, window, old.since),
+        grace=np.where(check.settled, grace, old.grace - np.sign(old.grace) * usual),
+    )
+
+
+def _slots(check: Check, level: Floats, clipped: Floats, window: int) -> list[Slot]:
     """The day's slot learns what the level left over, and the week's what the day's did."""
     predicted, seen = check.prediction, check.cells.seen
     factors = [season.factor for season in predicted.seasons]
@@ -83,8 +96,14 @@ def _slots(check: Check, level: Floats, clipped: Floats, usual: Flags, window: i
     unexplained, slots = check.off | check.rhythm, []
     for index, season in enumerate(predicted.seasons):
         expected = plain * factors[1 - index] if len(factors) > 1 else plain
-        factor, evidence = season.learned(clipped, expected * usual, predicted.dispersion)
-        if check.repeats:  # What this hour has shown twice running is believed at once.
+        if check.calm:
+            factor, evidence = season.learned(clipped, expected, predicted.dispersion)
+        else:
+            usual = ~(check.off | check.rhythm | check.settled)
+            factor, evidence = season.learned(
+                clipped * usual, expected * usual, predicted.dispersion
+            )
+            # What this hour has shown twice running is believed at once.
             twice = check.repeats[index] & unexplained
             factor = np.where(twice, (seen + PRIOR_COUNT) / (expected + PRIOR_COUNT), factor)
             unexplained &= ~twice
@@ -97,9 +116,9 @@ def _slots(check: Check, level: Floats, clipped: Floats, usual: Flags, window: i
 def _peaks(check: Check, cells: Flags) -> Floats:
     age = check.forecast.windows + 1
     peaks = check.forecast.peaks * (1 - PEAK_FADING - FIRST_PEAK_FADING / age)
-    if cells.any():
+    if np.count_nonzero(cells):
         most = check.limit[cells] * (PEAK_CLIP + FIRST_PEAK_CLIP / age)
-        groups, ways = np.divmod(check.family[cells], WAYS)
-        np.maximum.at(peaks[..., 0], (groups, ways), np.minimum(np.abs(check.z[cells]), most))
+        places = np.divmod(families(check.cells, check.z)[cells], WAYS)
+        np.maximum.at(peaks[..., 0], places, np.minimum(check.size[cells], most))
         peaks.sort(axis=-1)
     return peaks

@@ -14,15 +14,15 @@ from catdrift.alarms.deviance import TINY
 from catdrift.alarms.forecast import Cells, Forecast
 from catdrift.alarms.learning import learn
 from catdrift.alarms.links import LinkCheck, blank_links
-from catdrift.alarms.tables import Tables, all_pairs, linked_pairs
+from catdrift.alarms.tables import NO_LINE, Tables, all_pairs, linked_pairs
 from catdrift.alarms.values import ValueCheck
 from catdrift.arrays import Flags, Floats, Hashes, Ints, places_in, ranks_within
 
 MOST_LINES, MOST_CELLS = 20, 8_192
 # A value takes another's line only when it is this much commoner, as the change costs its history.
 _HYSTERESIS = 1.5
-# The lines and the pairs are chosen again after 1, 2, 4, ... windows, and then this often.
-_REVIEW = 16
+# The lines, and a wide table's pairs, are chosen again after 1, 2, 4, ... windows, then this often.
+_REVIEW, _PAIR_REVIEW = 16, 32
 _USUAL_TABLES = 15
 
 
@@ -72,7 +72,7 @@ class PairCheck:
             return None
         pairs, age = old, old.forecast.windows
         cells = places_in(keys, old.lines)
-        due = not age % _REVIEW or not age & (age - 1) or values.check.settled.any()
+        due = not age % _REVIEW or not age & (age - 1) or values.check.has_settled
         if due or (cells == len(keys)).any():
             pairs = _reviewed(old, values)
             cells = places_in(keys, pairs.lines)
@@ -85,14 +85,13 @@ class PairCheck:
         unlinked = margins[0].take(tables.margins[0]) * margins[1].take(tables.margins[1])
         unlinked /= (tables.totals(seen) + TINY).take(tables.table)
 
-        def exposure(level: Floats, factor: Floats) -> Floats:
+        def exposure(level: Floats, factor: Floats | float) -> Floats:
             lift = level * factor
             return tables.fitted(unlinked * lift, margins) / lift
 
-        halves = cells[tables.halves]
-        watched = ~values.unknown[halves].any(axis=0)
-        found = Cells(seen, tables.table, None, exposure, watched)
-        check = Check.of(pairs.forecast, found, moment, limits, values.check.settled.any())
+        halves = cells.take(tables.halves)
+        found = Cells(seen, tables.table, None, exposure, tables.named)
+        check = Check.of(pairs.forecast, found, moment, limits, values.check.has_settled)
         link_limit = limits.scale * for_many(link_limit, len(pairs.columns) / _USUAL_TABLES)
         links = LinkCheck.of(pairs.links, tables, check, unlinked, link_limit, limits.rows)
         return cls(pairs, tables, halves, unlinked, check, links)
@@ -102,7 +101,7 @@ class PairCheck:
         if self.links.settled.any():
             settled = check.settled | (self.links.settled[self.tables.table] & ~check.rhythm)
             check = replace(check, settled=settled, off=check.off & ~settled)
-        if values.check.settled.any():
+        if values.check.has_settled:
             changed = changed | self.touching(values, values.check.settled)
         links = self.links.learned(window, changed)
         return replace(self.pairs, forecast=learn(check, window), links=links)
@@ -126,21 +125,23 @@ class PairCheck:
             own[: m.max() + 1] for own, m in zip(totals, self.tables.margins, strict=True)
         )
         predicted = self.check.prediction
-        lift = self.check.forecast.stats.level * predicted.factor
+        lift = self.check.forecast.level * predicted.factor
         return self.tables.fitted(expected[self.halves].prod(axis=0) * lift, (first, second))
 
 
 def _row_lines(values: ValueCheck, cells: Ints) -> Ints:
-    """Each row's line in each column, or -1 where it is muted. `cells` are those of the lines."""
+    """Each column's line for each row. `cells` are those of the lines."""
     columns, codes = values.check.cells.groups, values.counts.codes
     assert codes is not None
-    rests = np.flatnonzero(values.unknown[cells])
-    lines = rests[columns]
+    lines = np.full(len(columns) + 1, -1, np.int32)
+    lines[:-1] = values.unknown.take(cells).nonzero()[0].take(columns)
     lines[cells] = np.arange(len(cells))
-    lines[values.muted] = -1
+    lines[:-1][values.muted] = NO_LINE
+    found = np.append(lines.take(values.places), lines[-1]).take(codes.T)
     # A value that has no cell is one of its column's rest.
-    found = np.append(np.append(lines, -2).take(values.places), -2).take(codes)
-    return np.where(found == -2, lines[values.unknown], found) if found.min() == -2 else found
+    return (
+        np.where(found < 0, lines[:-1][values.unknown, None], found) if found.min() < 0 else found
+    )
 
 
 def _reviewed(old: Pairs, values: ValueCheck) -> Pairs:
@@ -156,7 +157,10 @@ def _reviewed(old: Pairs, values: ValueCheck) -> Pairs:
         return values.unknown | ((ranks_within(columns, rows) < most) & (rows > 0))
 
     paired = all_pairs(varying)
-    if paired is None:
+    age = old.forecast.windows
+    if paired is None and age % _PAIR_REVIEW and age & (age - 1) and len(old.columns):
+        paired = old.columns
+    elif paired is None:
         lines = _row_lines(values, np.flatnonzero(lines_up_to(MOST_LINES)))
         assert values.counts.weights is not None
         paired = linked_pairs(lines, values.counts.weights, varying, old.columns)

@@ -30,7 +30,7 @@ LINK_SPREAD = 0.25
 
 
 def with_pairs(
-    found: list[Cause], values: ValueCheck, pairs: PairCheck, chosen: Selection
+    found: list[Cause], values: ValueCheck, pairs: PairCheck, chosen: Selection, most: int
 ) -> list[Cause]:
     """The causes, with a segment before each value that one explains, and the other tables' own."""
     reading, table, weights = _Reading(values, pairs), pairs.tables.table, weights_of(pairs.check)
@@ -51,8 +51,9 @@ def with_pairs(
     strengths = np.where(chosen.links, pairs.links.z.max(axis=0) ** 2, 0)
     np.maximum.at(strengths, table[chosen.pairs], weights[chosen.pairs])
     for number in strongest_groups(np.arange(len(strengths)), strengths, strengths > 0):
-        if number not in told:
-            weight = min(strengths[number], ceilings[pairs.tables.columns[number]].min())
+        weight = min(strengths[number], ceilings[pairs.tables.columns[number]].min())
+        ahead = sum(cause.change.contribution > weight for cause in (*added, *found))
+        if number not in told and ahead < most:
             added += reading.table(number, chosen.pairs, float(weight))
     return [*added, *found]
 
@@ -78,12 +79,13 @@ class _Reading:
         own, check = self.values.check, self.pairs.check
         half, cells = np.nonzero(self.pairs.halves == value)
         change = own.cells.seen[value] - own.prediction.expected[value]
-        held = (check.cells.seen - self.usual)[cells] / change
         z, other = check.z[cells] * np.sign(change), self.pairs.halves[1 - half, cells]
-        fits = (held >= SEGMENT_HOLDS) & (z > LEANING) & check.cells.watched[cells]
+        fits = (z > LEANING) & check.cells.watched[cells]
         fits &= (own.cells.seen[other] <= LARGEST_SEGMENT * self.values.counts.total) & ~own.off[
             other
         ]
+        if fits.any():
+            fits &= (check.cells.seen - self.usual)[cells] / change >= SEGMENT_HOLDS
         return int(cells[(z * fits).argmax()]) if fits.any() else None
 
     def table(self, number: int, chosen: Flags, weight: float) -> list[Cause]:

@@ -1,19 +1,20 @@
 """The contingency tables of pairs of columns, laid end to end as one list of cells."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations
 
 import numpy as np
 
 from catdrift.alarms.counts import columns_of
 from catdrift.alarms.deviance import TINY
-from catdrift.arrays import Floats, Hashes, Ints, offsets_of, span_places, thin
+from catdrift.arrays import Flags, Floats, Hashes, Ints, offsets_of, span_places, thin
 from catdrift.hashing import combine, scramble
 
 # Every pair of up to 16 columns. A wider table gets one pair a column, up to the second number.
 ALL_PAIRS, MOST_PAIRS = 120, 256
 FITTING_ROUNDS = 4
+NO_LINE = 2**20
 _TRIAL_ROWS, _TRIAL_VALUES = 1_000, 1_024
 
 
@@ -47,17 +48,29 @@ class Tables:
     def of(cls, lines: Hashes, columns: Ints) -> "Tables":
         return _laid_out(lines.tobytes(), columns.astype(np.int64).tobytes())
 
-    def count(self, lines: Ints, weights: Floats) -> Floats:
-        """Each cell's rows, given each row's line in each column. A negative line is not counted."""
-        own = np.ascontiguousarray(lines.T) - self.firsts[:-1, None]
-        own[own < 0] = len(self.keys)
+    @cached_property
+    def named(self) -> Flags:
+        """The cells of two values, and not of a column's rest."""
+        return ~np.isin(self.halves, self.firsts).any(axis=0)
+
+    @cached_property
+    def _strides(self) -> tuple[Ints, Ints]:
+        """For each table, the length of a line, and where cell (0, 0) would be."""
         first, second = self.columns.T
-        cells = own[first] * np.diff(self.firsts)[second, None]
-        cells += own[second]
-        cells += self.starts[:-1, None]
+        wide = np.diff(self.firsts)[second]
+        origin = self.starts[:-1] - self.firsts[first] * wide - self.firsts[second]
+        return wide[:, None].astype(np.int32), origin[:, None].astype(np.int32)
+
+    def count(self, lines: Ints, weights: Floats) -> Floats:
+        """Each cell's rows, given each column's line for each row. `NO_LINE` is not counted."""
+        (first, second), (wide, origin) = self.columns.T, self._strides
+        cells = lines.take(first, axis=0)
+        cells *= wide
+        cells += lines.take(second, axis=0)
+        cells += origin
         np.minimum(cells, len(self.keys), out=cells)
-        counts = np.bincount(cells.ravel(), np.tile(weights, len(cells)), len(self.keys) + 1)
-        return counts.take(self.places)
+        spread = weights[None].repeat(len(cells), axis=0).ravel()
+        return np.bincount(cells.ravel(), spread, len(self.keys) + 1).take(self.places)
 
     def totals(self, cells: Floats) -> Floats:
         """Each table's sum."""
@@ -101,17 +114,17 @@ def all_pairs(varying: Ints) -> Ints | None:
 def linked_pairs(lines: Ints, weights: Floats, varying: Ints, current: Ints) -> Ints:
     """Each column with its most correlated partner, and then the next most correlated pairs.
 
-    `lines` has each row's line in each column. The `current` pairs are favoured, since a pair that
+    `lines` has each column's line for each row. The `current` pairs are favoured, since a pair that
     is dropped loses its history.
     """
     varying, weights = varying[:_TRIAL_VALUES], thin(weights, _TRIAL_ROWS)
-    lines, weights = lines[weights > 0][:, varying], weights[weights > 0]
+    lines, weights = lines[varying][:, weights > 0], weights[weights > 0]
     each = min(4, _TRIAL_VALUES // len(varying))
     marks = np.empty((len(varying), each, len(weights)), np.float32)
-    for own, column in zip(marks, lines.T, strict=True):
-        found, places = np.unique(column, return_inverse=True)
-        commonest = np.argsort(-np.bincount(places, weights), kind="stable")
-        own[:] = column == np.append(found[commonest], [-2] * each)[:each, None]
+    for own, column in zip(marks, lines, strict=True):
+        column = np.minimum(column - column.min(), 64)
+        commonest = (-np.bincount(column, weights, each)).argsort(kind="stable")
+        own[:] = column == commonest[:each, None]
     flat, total = marks.reshape(-1, len(weights)), weights.sum()
     shares = flat @ weights / total
     joint = (flat * weights.astype(np.float32)) @ flat.T / total - np.outer(shares, shares)

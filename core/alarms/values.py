@@ -1,7 +1,7 @@
 """A cell for each of a column's common values, and one for the values that are not known."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from catdrift.alarms.counts import VALUE_BITS, Counts, columns_of
 from catdrift.alarms.deviance import TINY
 from catdrift.alarms.forecast import Cells, Forecast
 from catdrift.alarms.learning import learn, level_kept
-from catdrift.arrays import Flags, Floats, Ints, Texts, places_in, ranks_within
+from catdrift.arrays import Flags, Floats, Hashes, Ints, Texts, places_in, ranks_within
 from catdrift.text import MISSING
 
 UNKNOWN = "(unknown values)"
@@ -80,20 +80,23 @@ class ValueCheck:
             # What a first window had only a few of stands for what a second will have anew.
             known = seen >= _RARE_ROWS if not forecast.windows else ~arrived | (seen >= limits.rows)
             seen[unknown] = np.maximum(total - np.bincount(columns, seen * (known | muted)), 0)
-            watched &= ~unknown | (seen > stats.level * total)
+            watched &= ~unknown | (seen > forecast.level * total)
 
-        def exposure(level: Floats, factor: Floats) -> Floats:
+        def exposure(level: Floats, factor: Floats | float) -> Floats:
             """The values that are not muted share the rows that the muted ones leave."""
             if not counts.exclusive or not forecast.windows or not (moment or muter):
                 return np.full(len(level), total)
-            own, aside = level * counted, np.bincount(columns, level * muted)
-            left = total - np.bincount(columns, seen * muted)
-            whole = np.minimum(np.bincount(columns, own) / np.maximum(1 - aside, TINY), 1)
-            return (left * whole / (np.bincount(columns, own * factor) + TINY) + TINY)[columns]
+            own = level * counted
+            rows = total * np.bincount(columns, own)
+            if muter:
+                left = 1 - np.bincount(columns, seen * muted) / total
+                usually_left = np.maximum(1 - np.bincount(columns, level * muted), TINY)
+                rows = np.minimum(rows / usually_left, total) * left
+            return (rows / (np.bincount(columns, own * factor) + TINY) + TINY).take(columns)
 
         # In a column of a few fixed values, how much those sway says nothing of a new one.
         unseen, missing = stats.seen < _FORGOTTEN, values.spellings == MISSING
-        rare = np.bincount(columns, counted & ~unseen & (stats.level * total < 0.5)) > 2
+        rare = np.bincount(columns, counted & ~unseen & (forecast.level < 0.5 / total)) > 2
         rises = np.where(missing, ways.MISSING, np.where(unseen, ways.FIRST_SEEN, ways.RISE))
         unpooled = unseen & (missing | ~rare[columns])
         cells = Cells(seen, columns, total, exposure, watched, rises, unpooled)
@@ -105,9 +108,8 @@ class ValueCheck:
         columns, most = self.check.cells.groups, _most_kept(self.counts)
         if self.arrived.any() and np.bincount(columns).max() > most:
             needed = self.unknown | self.check.off
-            kept = ranks_within(columns, np.where(needed, np.inf, forecast.stats.level)) < most
-            forecast = replace(forecast, keys=forecast.keys[kept], table=forecast.table[:, kept])
-            spellings = spellings[kept]
+            kept = ranks_within(columns, np.where(needed, np.inf, forecast.level)) < most
+            forecast, spellings = forecast.only(kept), spellings[kept]
         exposure = self.values.exposure * level_kept(self.check.moment) + self.counts.total
         return Values(forecast, spellings, exposure)
 
@@ -133,7 +135,7 @@ def _most_kept(counts: Counts) -> int:
 def _with_arrivals(old: Values, counts: Counts, crowded: Flags) -> tuple[Values, Ints, Flags]:
     """The values with the window's commonest new ones, the cell of each, and which cells are new."""
     keys = old.forecast.keys
-    places = places_in(keys, counts.keys)
+    places = _places(keys, counts.keys)
     new = np.flatnonzero(places == len(keys))
     if not len(new):
         return old, places, np.zeros(len(keys), bool)
@@ -144,7 +146,7 @@ def _with_arrivals(old: Values, counts: Counts, crowded: Flags) -> tuple[Values,
         stats, kept = old.forecast.stats, columns_of(keys)
         floors[crowded] = 1
         steady = (stats.off == 0) & (keys != kept.astype(np.uint64) << VALUE_BITS)
-        np.minimum.at(floors, kept[steady], stats.level[steady])
+        np.minimum.at(floors, kept[steady], old.forecast.level[steady])
         likely = counts.counts[new] > np.minimum(floors * counts.total, _RARE_ROWS)[columns] + 1
         likely |= ~crowded[columns]
         new, columns = new[likely], columns[likely]
@@ -161,4 +163,11 @@ def _with_arrivals(old: Values, counts: Counts, crowded: Flags) -> tuple[Values,
         floors[columns], counts.counts[new] / counts.total
     )
     spellings = np.concatenate([old.spellings, counts.spell(new)])[order]
-    return Values(forecast, spellings, old.exposure), places_in(forecast.keys, counts.keys), arrived
+    return Values(forecast, spellings, old.exposure), _places(forecast.keys, counts.keys), arrived
+
+
+def _places(kept: Hashes, seen: Hashes) -> Ints:
+    """`places_in(kept, seen)`, from the side of the kept ones, which are bounded."""
+    places = np.full(len(seen) + 1, len(kept))
+    places[places_in(seen, kept)] = np.arange(len(kept))
+    return places[:-1]

@@ -30,7 +30,9 @@ def check_volume(
 
     check = against(forecast, limits.rows)
     least = LEAST_SHARE * leeway * float(check.prediction.expected[0])
-    if least > limits.rows and (check.off | check.rhythm | check.settled)[0]:
+    if check.calm:
+        return check
+    if least > limits.rows:
         check = against(forecast, least)
     if check.off[0] and forecast.windows == 1 and rows > check.prediction.expected[0]:
         return against(blank_volume(), least)  # The data began part of the way through a window.
@@ -41,7 +43,7 @@ def check_volume(
 
 def most_expected(forecast: Forecast) -> float:
     """A bound on the rows that any window would be expected to have."""
-    rows = float(forecast.stats.level[0] * _EXPOSURE[0]) if forecast.windows else 0.0
+    rows = float(forecast.level[0] * _EXPOSURE[0]) if forecast.windows else 0.0
     for period in (DAY, WEEK):
         factors = (slot.stats[0].max(initial=1) for slot in forecast.slots if slot.period == period)
         rows *= float(max(factors, default=1))

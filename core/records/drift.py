@@ -70,7 +70,10 @@ class Comparison:
     fit: Fit
 
     def weigh(self, floor: float) -> Weighing:
-        score, noise, slow = self.score(), float(self.noise()), self.slow_score()
+        score, slow = self.score(), self.slow_score()
+        if max(score, slow) <= floor and floors.MARGIN * score <= HIGHEST_FLOOR:
+            return Weighing(score, floor)  # The noise could change neither the answer nor a floor.
+        noise = float(self.noise())
         threshold = max(floor, noise)
         if score <= threshold < slow and slow > self.slow_noise():
             return Weighing(slow, threshold)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from catdrift.arrays import Floats, Ints, renumber, string_bytes
 from catdrift.records.numbers import parse_numbers, spell_numbers
 from catdrift.stream.tokens import Tokens
-from catdrift.text import shorten, tidy
+from catdrift.text import shorten, tidied
 
 _FEW_WORDS = 16
 # Bins by sign and power of ten, with one for zero alone.
@@ -91,7 +91,7 @@ def record_tokens(columns: Sequence[pa.Array], fields: Sequence[Field]) -> Token
         count += len(values)
     # All columns' words are tidied at once, as each call into Arrow costs more than its work.
     typed = pa.concat_arrays(found)
-    words = shorten(tidy(typed), exact=False)
+    words = tidied(typed)
     if any(exact := [field.kind == "exact" for field in fields]):
         as_typed = np.repeat(exact, list(map(len, found)))
         words = pc.if_else(as_typed, shorten(typed, exact=True), words)
@@ -107,17 +107,28 @@ def _few_values(field: Field, *words: str) -> tuple[Ints, pa.Array]:
 def _dictionary(column: pa.StringArray) -> tuple[Ints, pa.Array]:
     """Each row's place among the column's distinct words, and those words.
 
-    Hashing every cell is most of a window's cost, and logs have many columns that hold one word
-    for long stretches. Comparing the bytes with themselves, one word along, finds those at once.
+    Hashing every cell is most of a window's cost. But logs have many columns that hold one word for
+    long stretches, which comparing the bytes with themselves, one word along, finds at once. And
+    flags and codes of one letter are numbers already.
     """
     ends, data = string_bytes(column)
     width = int(ends[1]) if len(column) else 0
-    if (
-        len(column)
-        and len(data) == width * len(column)
-        and data[width:].tobytes() == data[: len(data) - width].tobytes()
-        and (ends[1:] - ends[:-1] == width).all()
-    ):
-        return np.zeros(1, np.int32), column[:1]
+    if len(column) and len(data) == width * len(column) and _is_even(ends, width):
+        text = data.tobytes()
+        if text.startswith(text[width:]):
+            return np.zeros(1, np.int32), column[:1]
+        if width == 1:
+            found, places = renumber(data, 128)
+            words = list(map(chr, found.tolist()))
+            return places, pa.array(words, pa.string())
     encoded = column.dictionary_encode()
     return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def _is_even(ends: Ints, width: int) -> bool:
+    return ends.tobytes() == _multiples(len(ends), width)
+
+
+@lru_cache(maxsize=8)
+def _multiples(count: int, width: int) -> bytes:
+    return (np.arange(count, dtype=np.int32) * np.int32(width)).tobytes()

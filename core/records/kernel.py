@@ -14,6 +14,8 @@ from scipy import sparse
 from catdrift.arrays import Floats, Ints, runs, totals
 
 MOST_ROUNDS = 100
+# Up to this many terms, a product costs less than making a sparse matrix for it.
+_SMALL_PRODUCT = 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +43,17 @@ class OneHot:
         parts = (np.ones(self.codes.size), self.codes.ravel().astype(np.int32, copy=False), starts)
         return sparse.csr_array(parts, shape=(count, self.width + 1))
 
+    @cached_property
+    def _by_field(self) -> Ints:
+        return np.ascontiguousarray(self.codes.T, np.intp)
+
     def dot(self, vectors: Floats) -> Floats:
         """Every row's product with every vector."""
         padded = np.zeros((self.width + 1, len(vectors)))
         padded[:-1] = vectors.T
-        return self._matrix @ padded
+        if self.codes.size * len(vectors) > _SMALL_PRODUCT:
+            return self._matrix @ padded
+        return np.add.reduce(padded.take(self._by_field, axis=0))
 
     def own_dot(self, vectors: Floats, labels: Ints) -> Floats:
         """Each row's product with the one vector that its label names."""

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from catdrift.alarms.counts import Counts
-from catdrift.arrays import Flags, Floats, Ints
+from catdrift.arrays import Floats, Ints
 from catdrift.records import kernel
 from catdrift.records.drift import Calm, Comparison, Weighing
 from catdrift.records.fields import Field
@@ -153,8 +153,8 @@ class RecordMethod:
         return [field.name for field in self.fields]
 
     @cached_property
-    def _exact(self) -> Flags:
-        return np.array([field.kind == "exact" for field in self.fields])
+    def _exact(self) -> tuple[bool, ...]:
+        return tuple(field.kind == "exact" for field in self.fields)
 
     @cached_property
     def _most_values(self) -> int:

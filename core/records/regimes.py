@@ -29,7 +29,7 @@ class RecordLabeller:
     profiles: Floats
     earlier: Floats
     reach: Floats
-    exact: Flags
+    exact: tuple[bool, ...]
     alpha: float
     beta: float
 

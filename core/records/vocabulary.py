@@ -1,13 +1,13 @@
 """The values that a model knows, and rows encoded against them."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
 from catdrift.alarms.counts import columns_of, keys_of
 from catdrift.arrays import (
-    Flags,
     Floats,
     Hashes,
     Ints,
@@ -21,7 +21,7 @@ from catdrift.hashing import hash_spans, hash_texts
 from catdrift.records.kernel import OneHot
 from catdrift.stream.samples import Sample, merge_equal
 from catdrift.stream.tokens import Tokens
-from catdrift.text import MISSING, fold
+from catdrift.text import MISSING, folded_hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @property
+    @cached_property
     def fields(self) -> Ints:
         return columns_of(self.keys)
 
@@ -48,11 +48,15 @@ class Vocabulary:
 
     def adopt(self, vectors: Floats, source: "Vocabulary") -> Floats:
         """Vectors over `source`'s values as vectors over these. A new value gets a zero."""
+        if source is self:
+            return vectors.copy()
         adopted = np.zeros((*vectors.shape[:-1], len(self) + 1))
         adopted[..., self.places(source.keys)] = vectors
         return adopted[..., :-1]
 
     def union(self, other: Self) -> Self:
+        if self.places(other.keys).max(initial=-1) < len(self):
+            return self
         keys, first = np.unique(np.concatenate([self.keys, other.keys]), return_index=True)
         return type(self)(keys, np.concatenate([self.spellings, other.spellings])[first])
 
@@ -86,19 +90,21 @@ class Encoded:
         return type(self)(vocabulary, rows, vocabulary.adopt(self.mean, self.vocabulary), self.size)
 
 
-def value_keys(tokens: Tokens, exact: Flags) -> tuple[Hashes, Ints, Ints]:
+# A window's rows are encoded to be learned from, and again to be labelled.
+@lru_cache(maxsize=1)
+def value_keys(tokens: Tokens, exact: tuple[bool, ...]) -> tuple[Hashes, Ints, Ints]:
     """The key and the word of each distinct pair of field and word, and each cell's pair."""
     width = max(len(tokens.words), 1)
     cells = tokens.codes.reshape(-1, len(exact)) + np.arange(len(exact)) * width
     pairs, places = renumber(cells, len(exact) * width)
     fields, words = np.divmod(pairs, width)
-    hashes = hash_texts(fold(tokens.words))[words]
-    if exact.any():
-        hashes = np.where(exact[fields], hash_texts(tokens.words)[words], hashes)
+    hashes = folded_hashes(tokens.words)[words]
+    if any(exact):
+        hashes = np.where(np.take(exact, fields), hash_texts(tokens.words)[words], hashes)
     return keys_of(fields, hashes), words, places
 
 
-def encode(sample: Sample, exact: Flags, most_values: int) -> Encoded:
+def encode(sample: Sample, exact: tuple[bool, ...], most_values: int) -> Encoded:
     """A sample's rows over its own values. Past `most_values` in a field, the rarest are left out.
 
     A value that is spelled in several ways is shown in its commonest spelling.
@@ -107,8 +113,10 @@ def encode(sample: Sample, exact: Flags, most_values: int) -> Encoded:
     counts = np.bincount(cells.ravel(), np.repeat(sample.weights, len(exact)))
     spellings = sample.tokens.words.to_numpy(zero_copy_only=False)[words]
     spellings[spellings == ""] = MISSING
-    order = np.lexsort((hash_texts(sample.tokens.words)[words], -counts, keys))
+    order = keys.argsort()
     firsts = run_starts(keys[order])
+    if len(firsts) < len(keys):
+        order = np.lexsort((hash_texts(sample.tokens.words)[words], -counts, keys))
     totals = np.add.reduceat(counts[order], firsts)
     seen = Vocabulary(keys[order[firsts]], spellings[order[firsts]])
     vocabulary = seen.commonest(totals, most_values)

@@ -1,11 +1,11 @@
 """How many sequences have each step and each transition, for the judge."""
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from catdrift.alarms.counts import STEP, STEPS, TRANSITIONS, Counts, keys_of
 from catdrift.arrays import Floats, Hashes, Ints, Texts
+from catdrift.hashing import distinct_hashes
 from catdrift.sequences.history import Members
 from catdrift.sequences.vectors import NumberSpace, Steps, StepSpace
 from catdrift.stream.tokens import Tokens
@@ -16,13 +16,10 @@ def count_steps(
 ) -> Counts:
     """`size` is the number of independent sequences that the weighted ones are worth."""
     steps = space.steps(tokens)
-    coded = pa.array(steps.keys).dictionary_encode()
-    columns, distinct = coded.indices.to_numpy(), len(coded.dictionary)
-    examples = np.empty(distinct, np.intp)
-    examples[columns] = np.arange(len(columns))
-    parts = np.ones(len(columns), bool), columns, steps.offsets.astype(np.int32)
+    examples, columns = distinct_hashes(steps.keys)
+    parts = np.ones(len(columns), bool), columns.astype(np.int32), steps.offsets.astype(np.int32)
     # By columns, a sequence's repeats of a step lie side by side, and merge without a sort.
-    has = sparse.csr_array(parts, shape=(len(tokens), distinct)).tocsc()
+    has = sparse.csr_array(parts, shape=(len(tokens), len(examples))).tocsc()
     has.sum_duplicates()
     keys, scale = _keys(steps, examples), weights.sum() / size
     order = np.argsort(keys)

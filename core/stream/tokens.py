@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from catdrift.arrays import Hashes, Ints, offsets_of, renumber, span_places
-from catdrift.hashing import hash_numbers, hash_spans, hash_texts
+from catdrift.hashing import distinct_hashes, hash_numbers, hash_spans, hash_texts
 
 # Up to here, looking for repeats costs more than it saves.
 FEW_ROWS = 64
@@ -100,12 +100,9 @@ class Tokens:
         if len(self) <= FEW_ROWS:
             return self, np.arange(len(self))
         numbered = hash_numbers(len(self.words))
-        coded = pa.array(hash_spans(numbered.take(self.codes), self.offsets)).dictionary_encode()
-        places = coded.indices.to_numpy()
-        if len(coded.dictionary) == len(self):
-            return self, np.arange(len(self))
-        rows = np.empty(len(coded.dictionary), np.intp)
-        rows[places] = np.arange(len(places))
+        rows, places = distinct_hashes(hash_spans(numbered.take(self.codes), self.offsets))
+        if len(rows) == len(self):
+            return self, places
         return self.take(rows).compact(), places
 
     def hashes(self) -> Hashes:
