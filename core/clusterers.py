@@ -45,7 +45,8 @@ class WindowResult:
         incident: The window of the alarm whose effects this one shows, its own included.
         regrouped: Whether the groups were found afresh, or taken up from an earlier window.
         omega: Ω of Eq. 17; None for sequences, and where the window was not judged.
-        score: The surprise that came nearest its limit, which is `threshold`.
+        score: The surprise of the first reason or, without one, that which came nearest its limit.
+        threshold: That limit.
         expected_rows: The forecast of the row count; None without `time`.
         detectable: Roughly the smallest change that could have alarmed, as a share of the rows.
         like_window: The earlier window that a `recurring` one resembles.

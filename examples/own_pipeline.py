@@ -34,7 +34,7 @@ def main() -> None:
         )
         (
             tables.windows
-            | beam.Filter(lambda window: window["status"] == "drift")
+            | beam.Filter(lambda window: window["alarm"])
             | beam.Map(lambda window: print(f"{window['window_start']:%H:%M} {window['summary']}"))
         )
 

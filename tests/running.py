@@ -64,5 +64,11 @@ def statuses(results, branch="records"):
     return [row["status"] for row in results.windows.to_pylist() if row["branch"] == branch]
 
 
+def alarms(results, branch="records", key=""):
+    """The places, among one stream's windows, of those that alarm."""
+    own = [w for w in results.windows.to_pylist() if (w["branch"], w["key"]) == (branch, key)]
+    return [place for place, window in enumerate(own) if window["alarm"]]
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

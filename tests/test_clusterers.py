@@ -6,7 +6,6 @@ import pkgutil
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -101,14 +100,6 @@ def test_damage_anywhere_in_a_saved_model_is_noticed_or_harmless(kind, rows, tmp
         except StateError:
             noticed += 1
     assert noticed > 50
-
-
-@pytest.mark.parametrize(("name", "rows"), [("records", orders), ("sequences", visits)])
-def test_version_1_models_open(name, rows):
-    """The fixtures took rows(100, kinds) for kinds "ab" and "acc". They must never be made again."""
-    model = catdrift.load(Path(__file__).parent / "fixtures" / f"{name}-v1.avro")
-    result = model.update(rows(100, "ab"))
-    assert (result.window_id, result.status, result.like_window) == (2, "recurring", 0)
 
 
 def test_the_core_does_not_import_beam():

@@ -50,7 +50,11 @@ def _volume(check: Check, sequences: bool) -> Cause:
     weight, after = float(weights_of(check)[0]), seen / max(expected, 1)
     change = Change(None, ROW_COUNT, "", 1.0, after, weight, "volume", **counts)
     return Cause(
-        change, with_pace(check, 0, wording.sentence(change, sequences)), None, off_since(check, 0)
+        change,
+        with_pace(check, 0, wording.sentence(change, sequences)),
+        None,
+        off_since(check, 0),
+        float(check.limit[0]),
     )
 
 
@@ -117,4 +121,10 @@ def _value(values: ValueCheck, cell: int, weight: float) -> Cause:
         sentence = wording.unknown_sentence(change)
     elif kind == "new" and values.crowded[column]:
         sentence = sentence.replace(" is new, in ", " is new or was rare, and is in ", 1)
-    return Cause(change, with_pace(check, cell, sentence), cell, off_since(check, cell))
+    return Cause(
+        change,
+        with_pace(check, cell, sentence),
+        cell,
+        off_since(check, cell),
+        float(check.limit[cell]),
+    )

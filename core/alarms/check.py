@@ -121,7 +121,7 @@ class Check:
             cusum *= ~(sudden | (was_off & (stats.cusum == 0)))
             for season in predicted.seasons:
                 again = (
-                    notable & _as_last_time(season, stats, cells, predicted, size)
+                    notable & _as_last_time(season, stats, cells, predicted, z)
                     if off.any()
                     else none
                 )
@@ -147,14 +147,8 @@ class Check:
         return self.off & self.was_off
 
     def strongest(self) -> tuple[float, float]:
-        """The surprise that came nearest its limit, and that limit.
-
-        A cell that is off by too few rows to matter counts only as far as its limit.
-        """
-        size = self.size * self.cells.watched
-        if not self.calm:
-            size = np.maximum(size * ~self.rhythm, np.abs(self.cusum) / SLOW_LIMIT * self.slow)
-        size[(size > self.limit) & ~self.off] = 0
+        """Of the cells that are within their limits, the nearest one's surprise, and its limit."""
+        size = self.size * (self.cells.watched & (self.size <= self.limit))
         cell = (size / self.limit).argmax()
         return float(size[cell]), float(self.limit[cell])
 
@@ -189,19 +183,18 @@ def _as_last_time(
     stats: Stats,
     cells: Cells,
     predicted: Prediction,
-    size: Floats,
+    z: Floats,
 ) -> Flags:
     """The cells that lean as they did at this hour's last visit, and have not been off ever since."""
     if not (season.slot.visits and season.is_new_visit):
-        return np.zeros(len(size), bool)
+        return np.zeros(len(z), bool)
     then = np.minimum(season.latest * predicted.exposure, cells.total or np.inf)
-    sway = np.maximum(predicted.dispersion, 1 + FIRST_SWAY**2 * predicted.chance)
-    apart = np.abs(surprise(cells.seen, then, 1.0, cells.total, sway))
-    before = surprise(
-        then, predicted.expected, predicted.history, cells.total, predicted.dispersion
-    )
-    nearer = np.abs(cells.seen - then) < np.abs(cells.seen - predicted.expected) / 2
-    alike = (size > LEANING) & (np.abs(before) > LEANING - 1) & (apart < LEANING) & nearer
+    total, dispersion, size = cells.total, predicted.dispersion, np.abs(z)
+    leaned = surprise(then, predicted.expected, predicted.history, total, dispersion) * np.sign(z)
+    apart = np.abs(surprise(cells.seen, then, 1.0, total, dispersion))
+    # Two weekends may differ by more than the weekdays have taught one to expect.
+    swaying = np.sqrt(1 + FIRST_SWAY**2 * then / dispersion)
+    alike = (size > LEANING) & (leaned > LEANING - 1) & (apart < np.minimum(size / 2, 4 * swaying))
     return alike & ((stats.off + 1) * season.moment.spacing < season.slot.period)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catdrift.alarms.check import Check
+from catdrift.alarms.check import SLOW_LIMIT, Check
 from catdrift.alarms.pairs import PairCheck
 from catdrift.alarms.values import ValueCheck
 from catdrift.arrays import Flags, Floats, Ints
@@ -46,17 +46,28 @@ class Selection:
 
 @dataclass(frozen=True)
 class Cause:
-    """A change, with its sentence, the cell of its value, and the window since which it is off."""
+    """A change in words.
+
+    Attributes:
+        cell: That of its value.
+        since: The window from which it has been off, unless that is this one.
+        limit: The limit that its surprise was held to.
+    """
 
     change: Change
     sentence: str
     cell: int | None
     since: int | None
+    limit: float
+
+    @property
+    def surprise(self) -> float:
+        return float(self.change.contribution**0.5)
 
 
 def weights_of(check: Check) -> Floats:
-    """Each cell's squared surprise; for a slow change, that of its limit."""
-    return np.maximum(np.abs(check.z), check.limit * check.slow) ** 2
+    """Each cell's squared surprise; for a slow change, its CUSUM's, on the same scale."""
+    return np.maximum(check.size, np.abs(check.cusum) / SLOW_LIMIT * check.slow) ** 2
 
 
 def off_since(check: Check, cell: int) -> int | None:

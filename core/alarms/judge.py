@@ -105,17 +105,19 @@ def judge(state: AlarmState, rules: Rules, seen: Observation) -> tuple[AlarmStat
     checks, least_rows = _checks(state, rules, seen, moment)
     on_trial = state.inherited and _is_on_trial(checks)
     judgement, incidents = _decide(state, checks, seen, moment, on_trial and not seen.regrouped)
-    score, threshold = _strongest(checks)
-    if checks.values or judgement.summary:
-        judgement = replace(judgement, score=score, threshold=threshold)
+    score, threshold = judgement.score, judgement.threshold
+    if checks.values and judgement.incident is None:
+        score, threshold = _strongest(checks)
     judgement = replace(
         judgement,
+        score=score,
+        threshold=threshold,
         expected_rows=_expected_rows(checks.volume),
         detectable=checks.values.detectable(least_rows) if checks.values else None,
     )
 
     volume, values, pairs, window = checks.volume, checks.values, checks.pairs, seen.window
-    narrow = judgement.alarm and score < NARROW * threshold
+    narrow = judgement.alarm and (score or 0) < NARROW * (threshold or 0)
     caution = state.caution + CAUTION_STEP * (narrow - NARROW_SHARE)
     before = state.incidents[0].before if state.incidents else None
     after = AlarmState(
@@ -197,7 +199,8 @@ def _decide(
         since = max(found[0].since or seen.window, incidents[0].window)
         incident = [each for each in incidents if each.window <= since][-1]
         summary = f"Still off since {incident.name}: {_sentence(found[0], seen)}"
-        return Judgement(summary=summary, incident=incident.window), incidents
+        lasting = Judgement(summary=summary, incident=incident.window)
+        return replace(lasting, score=found[0].surprise, threshold=found[0].limit), incidents
     if off and withheld:
         return Judgement(summary="No alarm: the forecasts are still being learned."), incidents
     if incidents and not off and (checks.values or not _has_off_values(state)):
@@ -233,6 +236,8 @@ def _alarm(state: AlarmState, checks: Checks, seen: Observation, found: list[Cau
         alarm=True,
         summary=_sentence(found[0], seen),
         incident=seen.window,
+        score=found[0].surprise,
+        threshold=found[0].limit,
         like_window=state.shifts.returned_to(checks, found[0]),
         changes=tuple(cause.change for cause in found),
         keys=tuple(None if cause.cell is None else keys[cause.cell] for cause in found),

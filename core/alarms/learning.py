@@ -64,6 +64,13 @@ def learn(check: Check, window: int) -> Forecast:
     if predicted.seasons:
         level = level_of(stats.seen, stats.exposure)
         slots = with_slots(slots, _slots(check, level, clipped, window))
+        if not check.calm:
+            # A large factor on a level of next to nothing would swing with each stray row, so the
+            # rows that it accounts for are added to the level's evidence.
+            rows = seen * (
+                np.any(check.repeats, axis=0) & (check.off | check.rhythm) & (check.z > 0)
+            )
+            stats = replace(stats, seen=stats.seen + rows, exposure=stats.exposure + rows / level)
     peaks = _peaks(check, check.material & telling & (check.size > LEANING))
     return Forecast(forecast.keys, stats, peaks, slots, forecast.windows + 1)
 
@@ -105,7 +112,7 @@ def _slots(check: Check, level: Floats, clipped: Floats, window: int) -> list[Sl
             )
             # What this hour has shown twice running is believed at once.
             twice = check.repeats[index] & unexplained
-            factor = np.where(twice, (seen + PRIOR_COUNT) / (expected + PRIOR_COUNT), factor)
+            factor = np.where(twice, np.maximum(seen, PRIOR_COUNT) / (expected + TINY), factor)
             unexplained &= ~twice
         factors[index] = factor
         at_stake = np.maximum(expected * np.maximum(factor, 1), seen)

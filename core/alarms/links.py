@@ -91,7 +91,7 @@ class LinkCheck:
 
     def strongest(self) -> tuple[float, float]:
         z = self.z.max(axis=0)
-        return float(z[self.off | (z <= self.limit)].max(initial=0)), self.limit
+        return float(z[z <= self.limit].max(initial=0)), self.limit
 
     def learned(self, window: int, changed: Flags) -> Floats:
         """`changed` are the tables whose cells have taken a new level, so that their past is void."""

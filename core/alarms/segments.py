@@ -45,16 +45,17 @@ def with_pairs(
         if cell is not None:
             weight = max(cause.change.contribution, float(weights[cell])) * 1.001
             segment = reading.pair(cell, int(pairs.halves[1, cell] == cause.cell), weight)
-            added.append(replace(segment, since=cause.since))
+            added.append(replace(segment, since=cause.since, limit=cause.limit))
             told.add(table[cell])
 
     strengths = np.where(chosen.links, pairs.links.z.max(axis=0) ** 2, 0)
     np.maximum.at(strengths, table[chosen.pairs], weights[chosen.pairs])
+    suspects = np.bincount(pairs.tables.columns.ravel(), strengths.repeat(2))
     for number in strongest_groups(np.arange(len(strengths)), strengths, strengths > 0):
         weight = min(strengths[number], ceilings[pairs.tables.columns[number]].min())
         ahead = sum(cause.change.contribution > weight for cause in (*added, *found))
         if number not in told and ahead < most:
-            added += reading.table(number, chosen.pairs, float(weight))
+            added += reading.table(number, chosen.pairs, float(weight), suspects)
     return [*added, *found]
 
 
@@ -88,23 +89,27 @@ class _Reading:
             fits &= (check.cells.seen - self.usual)[cells] / change >= SEGMENT_HOLDS
         return int(cells[(z * fits).argmax()]) if fits.any() else None
 
-    def table(self, number: int, chosen: Flags, weight: float) -> list[Cause]:
-        """A table that is off, as a link with an example, or as the segments that changed."""
+    def table(self, number: int, chosen: Flags, weight: float, suspects: Floats) -> list[Cause]:
+        """A table that is off, as a link with an example, or as the segments that changed.
+
+        A link is put down to the column whose tables are furthest off in all, as `suspects` has it.
+        """
         check, links = self.pairs.check, self.pairs.links
         own = (self.pairs.tables.table == number) & check.cells.watched
         leaning = own & (chosen | (check.material & (np.abs(check.z) > LEANING)))
-        firsts = next(
-            cells for cells in (own & chosen, leaning, own) if cells.any() or cells is own
-        )
+        firsts = next((cells for cells in (own & chosen, leaning) if cells.any()), own)
         cell = int(np.where(firsts, self.deviances, -1).argmax())
         if not own[cell]:
             return []
         half = self._changed_half(cell)
         since = off_since(check, cell) if chosen[cell] else links.since(number)
+        limit = min(float(check.limit[cell]) if chosen[cell] else links.limit, weight**0.5)
         if not leaning.any() or self._is_link(cell, half):
+            first, second = suspects[self.pairs.tables.columns[number]]
+            half = half if first == second else int(second > first)
             cause = self.pair(cell, half, weight, kind="link")
             sentence = wording.link_sentence(cause.change, float(links.strength[number]))
-            return [replace(cause, sentence=sentence, since=since)]
+            return [replace(cause, sentence=sentence, since=since, limit=limit)]
 
         # The segments in which the same value moved the same way, and then their other values.
         halves, ranked = self.pairs.halves, np.flatnonzero(leaning)
@@ -127,7 +132,7 @@ class _Reading:
             f"{c.change.within_field} = {c.change.within_value}" for c in others[: len(alike)]
         )
         sentence = f"{first.sentence}, and likewise within {also}" if alike else first.sentence
-        return [replace(first, sentence=sentence, since=since), *others]
+        return [replace(first, sentence=sentence, since=since, limit=limit), *others]
 
     def pair(self, cell: int, half: int, weight: float, kind: str = "segment") -> Cause:
         """A pair as its value's share within its other half."""
@@ -151,7 +156,7 @@ class _Reading:
             expected=expected * counts.scale,
         )
         sentence = with_pace(check, cell, wording.sentence(change, sequences=False))
-        return Cause(change, sentence, int(value), off_since(check, cell))
+        return Cause(change, sentence, int(value), off_since(check, cell), float(check.limit[cell]))
 
     def _changed_half(self, cell: int) -> int:
         """The one whose own count is less steady, or moved with the pair's, or else is commoner."""

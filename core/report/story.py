@@ -204,7 +204,8 @@ class Story:
         for window in later:
             if window["status"] == "recurring" and window["like_window"] < worst["window_id"]:
                 earlier = self._at(window["like_window"], opening=False)
-                lines.append(f"{self._at(window)}, it was back to how it was {earlier}.")
+                same = ", with the same groups" if window["regrouped"] else ""
+                lines.append(f"{self._at(window)}, it was back to how it was {earlier}{same}.")
                 break
         return lines
 

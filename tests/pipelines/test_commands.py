@@ -28,12 +28,8 @@ def demo(tmp_path_factory):
 def test_the_demo_finds_the_blizzard_and_the_recovery(demo):
     told, results = demo
     windows = {f"{row['window_start']:%m-%d}": row for row in results.windows.to_pylist()}
-    assert max(windows, key=lambda day: windows[day]["score"] or 0) == "02-08"
-    assert {day for day, row in windows.items() if row["status"] in ("drift", "recurring")} <= {
-        "02-08",
-        "02-09",
-        "02-10",
-    }
+    assert [day for day, row in windows.items() if row["alarm"]] == ["02-08"]
+    assert windows["02-09"]["incident"] == windows["02-08"]["window_id"]
     assert results.changes.slice(0, 1).select(["field", "value"]).to_pylist() == [
         {"field": "status", "value": "cancelled"}
     ]
@@ -46,7 +42,7 @@ def test_the_demo_finds_the_blizzard_and_the_recovery(demo):
     assert (windows["02-10"]["status"], ids["02-10"]) == ("recurring", ids["02-07"])
     assert (len(ids), min(map(len, ids.values())) >= 2) == (28, True)
     assert told.splitlines()[1:3] == [
-        "On 8 February 2013, status = cancelled rose from 1% to 51% of rows.",
+        "On 8 February 2013, status = cancelled rose from 2% to 51% of rows (472, against 23 expected).",
         "On 10 February 2013, it was back to how it was on 7 February 2013, with the same groups.",
     ]
 
@@ -54,9 +50,7 @@ def test_the_demo_finds_the_blizzard_and_the_recovery(demo):
 def test_the_sessions_demo_finds_the_new_behaviour_and_can_be_repeated(tmp_path):
     told = command("demo", "sessions", "--output", tmp_path).out
     assert "synthetic" in told
-    assert told.splitlines()[1].startswith(
-        "On 12 March 2024, a new group (checkout → card_declined"
-    )
+    assert told.splitlines()[1].startswith("On 12 March 2024, the step card_declined is new")
     assert command("demo", "sessions", "--output", tmp_path).out == told
 
 
@@ -64,7 +58,7 @@ def test_explain_gives_a_windows_reasons_and_groups(demo):
     folder = demo[1].folder
     told = command("explain", folder, "--window", "2013-02-08").out
     assert all(part in told for part in ("Fri 8 Feb 2013: drift", "51%", "New groups: ", "share"))
-    assert "like Thu 7 Feb 2013" in command("explain", folder).out
+    assert "Still off since 8 February" in command("explain", folder, "--window", "2013-02-09").out
     assert "run from 21 January 2013 to 17 February 2013" in refusal(
         "explain", folder, "--window", "2020-01-01"
     )
@@ -88,6 +82,10 @@ def test_explain_gives_a_windows_reasons_and_groups(demo):
         ("rows.csv --window-rows 5 --bin city=1", "'city' has none"),
         ("rows.csv --window-rows 5 --key city", "--window-rows cannot be used with --key"),
         ("rows.csv --window-rows 5 --k 1001", "--k must be auto or 1 to 1,000"),
+        ("rows.csv --window-rows 5 --mute cty", "--mute: no column 'cty'. Did you mean 'city'?"),
+        ("rows.csv --time time --window 1d --key city --mute city", "would mute every key"),
+        ("rows.csv --window-rows 5 --threshold 1 --mute city", "the paper's rule alone"),
+        ("rows.csv --window-rows 5 --sensitivity 3", "'low' or 'normal' or 'high'"),
         ("rows.csv --window-rows 5 --alpha 0", "--alpha must be a number above 0"),
         ("rows.csv --window-rows 5 --bin city=9,1", "rising edges"),
         ("rows.csv --window-rows 5 -- --runner=DataflowRunner", "Use a gs:// path"),
@@ -199,7 +197,7 @@ def test_users_values_stay_text_in_the_terminal_and_in_csv(tmp_path):
         "--format",
         "csv",
     )
-    assert "city = =1+1 [bold]\\x1b[2J rose" in ended.out
+    assert "city = =1+1 [bold]\\x1b[2J is new" in ended.out
     cells = {
         cell
         for path in (tmp_path / "out").glob("*/*.csv")

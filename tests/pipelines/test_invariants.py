@@ -7,7 +7,7 @@ import duckdb
 import pandas as pd
 import pytest
 from made_up import COLUMNS, days, events, save
-from running import BOTH, DAILY, LOG, RECORDS, placeless, run, statuses, tables
+from running import BOTH, DAILY, LOG, RECORDS, alarms, placeless, run, statuses, tables
 
 import catdrift
 from catdrift.inputs import pieces
@@ -30,8 +30,18 @@ def plain(source):
 
 @pytest.mark.parametrize("branch", ["records", "sequences"])
 def test_a_change_and_its_end_are_found(plain, branch):
-    expected = ["first", "stable", "too_small", "stable", "drift", "stable", "recurring", "stable"]
+    expected = [
+        "first",
+        "stable",
+        "too_small",
+        "recurring",
+        "drift",
+        "stable",
+        "recurring",
+        "stable",
+    ]
     assert statuses(plain, branch) == expected
+    assert alarms(plain, branch) == [2, 4]
 
 
 def test_cluster_counts_agree_with_assignments(plain):
@@ -76,7 +86,8 @@ def test_the_in_memory_classes_equal_the_pipeline(plain):
     for window in plain.windows.to_pylist():
         rows = [row for row in ROWS if row["time"][:10] == f"{window['window_start']:%F}"]
         result = models[window["branch"]].update(
-            rows if window["branch"] == "records" else [r["path"] for r in rows]
+            rows if window["branch"] == "records" else [r["path"] for r in rows],
+            time=window["window_start"],
         )
         assigned = [
             r
@@ -181,10 +192,11 @@ def test_count_windows_follow_file_order_across_files(tmp_path):
     assert results.windows["window_start"].null_count == 3
 
 
-def test_small_and_empty_windows_are_not_judged(tmp_path):
+def test_small_and_empty_windows_are_judged_by_their_row_count_alone(tmp_path):
     source = save(tmp_path / "rows.csv", days(("ab", 200), ("ab", 1), ("ab", 0), ("ab", 200)))
     results = run(source, tmp_path / "out", *DAILY, "--until", "2024-03-06")
-    assert statuses(results) == ["first", "too_small", "empty", "stable", "empty"]
+    assert statuses(results) == ["first", "too_small", "empty", "recurring", "empty"]
+    assert alarms(results) == [1, 4]
 
 
 def test_windows_that_the_data_only_partly_covers_raise_no_alarm(tmp_path):

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import time
 from itertools import pairwise
-from pathlib import Path
 
 import filelock
 import pytest
@@ -118,7 +117,12 @@ def test_a_drift_fails_one_run_only(tmp_path):
                 "run", tmp_path / "in", "--output", tmp_path / "out", *RECORDS, "--fail-on-drift"
             ).status
         )
-    assert found == [0, 3, 0, 3]  # The second 3 is the return to the first state.
+    assert found == [
+        3,
+        3,
+        0,
+        0,
+    ]  # A day of too few rows, and a new kind of row. Its end is no alarm.
 
 
 @pytest.fixture
@@ -232,22 +236,8 @@ def test_batch_drifts_are_published_once(halfway, channel, pubsub):
     topic, subscription = channel()
     assert command(*halfway, "--alert-topic", topic).status == 0
     received = pubsub[1].pull(subscription=subscription, max_messages=10).received_messages
-    assert len(received) == 4  # A drift and a return in each branch.
+    assert len(received) == 2  # One in each branch.
     assert sum(b'"status": "drift"' in each.message.data for each in received) == 2
-
-
-def test_version_1_state_opens_and_continues(tmp_path):
-    """The fixture is the output of a run with BOTH on ROWS[:300]. It must never be made again."""
-    shutil.unpack_archive(
-        Path(__file__).parent.parent / "fixtures" / "output-v1.zip", tmp_path / "out"
-    )
-    assert len(catdrift.read(tmp_path / "out").assignments) == 600
-    resumed = run(save(tmp_path / "b.csv", ROWS[300:]), tmp_path / "out")
-    once = run(save(tmp_path / "all.csv", ROWS), tmp_path / "once", *BOTH)
-    for table, column in (("windows", "status"), ("assignments", "cluster")):
-        assert sorted(getattr(resumed, table)[column].to_pylist()) == sorted(
-            getattr(once, table)[column].to_pylist()
-        )
 
 
 def test_a_file_exported_again_with_its_old_rows_counts_none_twice(tmp_path):

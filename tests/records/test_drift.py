@@ -86,7 +86,9 @@ def test_broken_links_are_named_by_their_columns():
         [row | {"city": city} for row, city in zip(rows, cities, strict=True)]
     )
     assert (result.changes[0].field, result.changes[0].kind) == ("city", "link")
-    assert result.summary.startswith("the links between city and ")
+    assert result.summary.startswith(
+        f"city and {result.changes[0].within_field} no longer go together"
+    )
 
 
 def test_a_slow_ramp_is_caught():

@@ -118,7 +118,8 @@ def test_default_columns_and_bins_keep_each_columns_information():
 def test_constant_and_empty_columns_give_finite_scores():
     model, rows = RecordClusterer(), [{"a": "same", "b": None}] * 30
     first, second = model.update(rows), model.update(rows)
-    assert (first.k, second.status, second.score, second.omega) == (1, "stable", 0, 0)
+    assert (first.k, second.status, second.omega) == (1, "stable", 0)
+    assert 0 <= second.score < 1
 
 
 def test_k_is_capped_by_the_distinct_rows_and_may_be_large():

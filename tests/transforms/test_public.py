@@ -64,7 +64,7 @@ def test_any_kind_of_element_gives_the_results_of_the_in_memory_classes(source):
                 [row["path"] for row in ROWS],
             ),
         ):
-            results = [model.update(values[start : start + 50]) for start in (0, 50, 100)]
+            results = [model.update(values[i : i + 50], ROWS[i]["time"]) for i in (0, 50, 100)]
             labels = np.concatenate([result.labels for result in results]).tolist()
             tables, name = elements | transform, type(model).__name__
             assert_that(

@@ -12,7 +12,7 @@ import pytest
 from apache_beam.testing.test_stream import TestStream as Script
 from apache_beam.transforms.window import TimestampedValue
 from made_up import days, events, save
-from running import BOTH, COMMAND, LOG, placeless, run, statuses
+from running import BOTH, COMMAND, LOG, RECORDS, alarms, placeless, run, statuses
 
 import catdrift
 from catdrift.pipelines.job import prepare
@@ -235,3 +235,30 @@ def test_large_windows_wait_in_files_that_are_then_deleted(tmp_path, monkeypatch
     waiting = {name for name in output.names("state/rows") if "." not in name}
     assert waiting
     assert waiting <= set(provisional_files(*output.recover()))
+
+
+def falling_silent():
+    """Three shops. One stops after five days, and another misses the sixth and seventh."""
+    rows = [
+        row | {"shop": shop}
+        for seed, shop in enumerate("pqr")
+        for row in days(*["ab"] * 9, rows=30, seed=50 * seed)
+        if int(row["time"][8:10]) not in {"p": (), "q": (6, 7), "r": (6, 7, 8, 9)}[shop]
+    ]
+    return sorted(rows, key=seconds), [*RECORDS, "--key", "shop"]
+
+
+@pytest.mark.parametrize("cut", [None, 480, 530])
+def test_a_key_that_falls_silent_alarms_as_in_batch(tmp_path, cut):
+    rows, options = falling_silent()
+    results = stream_job(script(rows[:cut]), tmp_path / "out", options)
+    if cut:
+        results = stream_job(script(rows[cut:]), tmp_path / "out")
+    assert [alarms(results, key=shop) for shop in "pqr"] == [[], [5], [5]]
+    # The last day is closed by the drain, so no other key has been seen to go past it.
+    batch = run(save(tmp_path / "rows.jsonl", rows), tmp_path / "batch", *options)
+    found, expected = (
+        [w for w in placeless(each)["windows"] if w["window_start"].day < 9]
+        for each in (results, batch)
+    )
+    assert found == expected
