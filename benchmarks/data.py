@@ -81,12 +81,6 @@ def windows(rows: pa.Table, size: int) -> Iterator[pa.Table]:
     return (rows.slice(start, size) for start in range(0, len(rows) - size + 1, size))
 
 
-def flight_days(folder: Path) -> dict[str, pa.Table]:
-    flights = text(folder, "flights2013")
-    days = flights["time"].to_numpy().astype("U10")
-    return {day: flights.select(FLIGHT_COLUMNS).filter(days == day) for day in np.unique(days)}
-
-
 def timed(*command: object) -> tuple[float, float]:
     """A Python command's seconds, and the peak memory in MB of its largest process."""
     began = time.perf_counter()

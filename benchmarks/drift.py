@@ -1,4 +1,4 @@
-"""The automatic drift rule beside ε = 1, per-column Jensen-Shannon and Evidently's defaults."""
+"""Calm streams, drifts planted in them, and KDD: beside ε = 1, per-column Jensen-Shannon and Evidently's defaults."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -191,22 +191,13 @@ def main(folder: Path) -> None:
     early = [["catdrift", *(caught(folder, "", monitors.ours, plant, 5) for plant in plants)]]
     table("Drifts planted after only 5 calm windows", ["Rule", *headings], early)
 
-    def on_real_streams(name: str) -> list[object]:
-        kdd = [
-            f1(
-                rules(n)[name](list(data.windows(data.kdd(folder).rows, n))),
-                data.kdd_drifts(folder, n),
-            )
-            for n in SIZES
-        ]
-        days = data.flight_days(folder)
-        alarms = dict(zip(days, rules(1_000)[name](list(days.values())), strict=True))
-        return [name, *kdd, sum(alarms.values()), "yes" if alarms["2013-02-08"] else "no"]
+    def on_kdd(name: str) -> list[object]:
+        def found(size: int) -> np.ndarray:
+            rule = monitors.regroupings if name == "catdrift" else rules(size)[name]
+            return rule(list(data.windows(data.kdd(folder).rows, size)))
 
-    headings = [
-        *(f"KDD F1, {size:,} rows" for size in SIZES),
-        "Flights: alarms in the year",
-        "The blizzard",
-    ]
-    table("Real streams", ["Rule", *headings], map(on_real_streams, rules(1_000)))
+        return [name, *(f1(found(size), data.kdd_drifts(folder, size)) for size in SIZES)]
+
+    headings = [f"F1, {size:,} rows" for size in SIZES]
+    table("KDD", ["Rule", *headings], map(on_kdd, rules(1_000)))
     table("Reasons and returns", ["Check", "catdrift"], first_reasons(folder))

@@ -43,14 +43,18 @@ def jensen_shannon(windows: Sequence[pa.Table]) -> np.ndarray:
 
 def evidently(windows: Sequence[pa.Table]) -> np.ndarray:
     """Evidently's defaults, against the window before: half of the columns must drift."""
+    shares = [drifted_columns(*pair).mean() for pair in pairwise(windows)]
+    return np.array([0, *shares]) >= 0.5
+
+
+def drifted_columns(before: pa.Table, now: pa.Table) -> np.ndarray:
+    """The tests that Evidently's data drift preset chooses, called without building a report."""
     from evidently.legacy.calculations.stattests import get_stattest
     from evidently.legacy.core import ColumnType
 
-    # The tests that its data drift preset chooses, called without building a report.
-    alarms, kind = [False], ColumnType.Categorical
+    kind = ColumnType.Categorical
     with warnings.catch_warnings(action="ignore"):
-        for before, now in pairwise(window.to_pandas() for window in windows):
-            pairs = [(before[name], now[name]) for name in before]
-            drifted = [get_stattest(*pair, kind, None)(*pair, kind, None).drifted for pair in pairs]
-            alarms.append(np.mean(drifted) >= 0.5)
-    return np.array(alarms)
+        pairs = [(before[name].to_pandas(), now[name].to_pandas()) for name in before.column_names]
+        return np.array(
+            [get_stattest(*pair, kind, None)(*pair, kind, None).drifted for pair in pairs]
+        )

@@ -26,7 +26,6 @@ import catdrift
 from benchmarks import as_printed, data
 from benchmarks.printing import table
 from catdrift.sequences.quality import entropy, purity
-from catdrift.stream.outcomes import ALARMS
 
 SETS = "aslbu auslan2 context skating reuters robot epitope hdfs protein segmentation quest100k".split()  # noqa: SIM905
 SEEDS = range(5)
@@ -163,7 +162,7 @@ def calm_streams(folder: Path) -> Iterator[list[object]]:
         model = catdrift.SequenceClusterer(k=trial.k)
         results = [model.update(window) for window in trial.windows(trial.rows)]
         born += results[-1].k - results[0].k
-        alarms += sum(result.status in ALARMS for result in results)
+        alarms += sum(result.alarm for result in results)
     yield [
         "Calm streams of all sets",
         f"{born} false clusters and {alarms} false alarms in {len(runs)} runs",

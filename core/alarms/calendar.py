@@ -1,6 +1,6 @@
 """The rhythm of the hours and the weekdays, as factors on each cell's level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
@@ -74,6 +74,10 @@ class Slot:
     visits: int = 0
     time: int = 0
     window: int = 0
+
+    def without(self, keys: Hashes) -> Self:
+        kept = places_in(keys, self.keys) == len(keys)
+        return replace(self, keys=self.keys[kept], stats=self.stats.compress(kept, axis=1))
 
 
 @dataclass(frozen=True, eq=False)

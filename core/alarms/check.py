@@ -116,7 +116,9 @@ class Check:
             was_off = ((stats.off > 0) & (leaned > 0)) | going_on
             off, running = sudden | slow, running | was_off
             notable = (gap >= limits.rows / 2) & cells.watched
-            off |= was_off & notable & ((size > LEANING) | (cusum > limit))
+            lately = at_run_level(stats, predicted)
+            nearer = (np.abs(cells.seen - lately) < gap) & (size > ALLOWANCE) & (stats.off > 0)
+            off |= was_off & notable & ((size > LEANING) | nearer | (cusum > limit))
             # A sudden change is not carried into the CUSUM, or it would seem to outlast its end.
             cusum *= ~(sudden | (was_off & (stats.cusum == 0)))
             for season in predicted.seasons:
@@ -129,7 +131,9 @@ class Check:
                 if season.earlier_visits <= FIRST_VISITS:
                     rhythm = rhythm | repeats[-1]
             off &= ~rhythm
-            settled = _settled(stats, cells, predicted, off, running, moment, settling) & ~rhythm
+            settled = (
+                _settled(stats, cells, predicted, lately, off, running, moment, settling) & ~rhythm
+            )
             off &= ~settled
         found = material, cusum * sign, slow, off, was_off, running, repeats, rhythm, settled
         return cls(forecast, cells, moment, predicted, z, size, limit, calm, *found)
@@ -168,6 +172,11 @@ def _limits(forecast: Forecast, cells: Cells, z: Floats, limits: Limits) -> Floa
     )
 
 
+def at_run_level(stats: Stats, predicted: Prediction) -> Floats:
+    """What each cell would hold if it kept the level of its latest run."""
+    return stats.run_seen / (stats.run_exposure + TINY) * predicted.timely
+
+
 def for_many(limit: float, times_as_many: float) -> float:
     """The limit that chance passes no more often, among this many times as many tests."""
     return math.sqrt(limit**2 + 2 * math.log(max(times_as_many, 1)))
@@ -202,6 +211,7 @@ def _settled(
     stats: Stats,
     cells: Cells,
     predicted: Prediction,
+    lately: Floats,
     off: Flags,
     running: Flags,
     moment: Moment | None,
@@ -212,9 +222,8 @@ def _settled(
     ripe = off & running & (stats.off >= needed)
     if not settling and not ripe.any():
         return ripe
-    lately = stats.run_seen / (stats.run_exposure + TINY) * predicted.timely
     steady = np.abs(surprise(cells.seen, lately, 2.0, cells.total, predicted.dispersion)) < LEANING
     ripe &= steady | (stats.off >= 3 * needed)
     if settling or ripe.any():
-        ripe |= running & (stats.run >= needed) & steady & cells.watched
+        ripe |= running & (stats.run >= SETTLING_WINDOWS - 1) & steady & cells.watched
     return ripe

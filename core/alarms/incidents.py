@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from catdrift.alarms.check import LEANING, Check
+from catdrift.alarms.check import LEANING, Check, at_run_level
 from catdrift.alarms.deviance import surprise
 from catdrift.alarms.findings import Cause, Checks, Selection
 from catdrift.arrays import Flags, Floats, Hashes, Ints
@@ -51,10 +51,7 @@ def news(checks: Checks) -> Selection:
             is_volume, values.check.fresh, pairs.check.fresh if pairs else _NONE, links
         )
 
-    # As an incident grows, more of what goes with it passes a limit.
-    sizes = [np.abs(check.z[cells]) for check, cells in zip(both, lasting, strict=True)]
-    earlier = [np.abs(c.forecast.stats.z[cells]) for c, cells in zip(both, lasting, strict=True)]
-    growth = (np.concatenate(sizes) - np.concatenate(earlier)).max(initial=0)
+    growth = _Growth.of(both, lasting)
     new_values = _unshown(values.check, growth)
     if pairs is None:
         return Selection(is_volume, new_values, _NONE, _NONE)
@@ -65,14 +62,41 @@ def news(checks: Checks) -> Selection:
         gap[cells].max(initial=0) for gap, cells in zip(gaps, lasting, strict=True)
     )
     follows = lasting[0][pairs.halves].any(axis=0) | (involved[pairs.tables.table] & weaker)
-    links &= ~involved & (pairs.links.earlier < SHOWN) & (pairs.links.z.max(axis=0) > growth)
+    links &= ~involved & (pairs.links.earlier < SHOWN) & (pairs.links.z.max(axis=0) > growth.added)
     return Selection(is_volume, new_values, _unshown(pairs.check, growth) & ~follows, links)
 
 
-def _unshown(check: Check, growth: float) -> Flags:
+@dataclass(frozen=True)
+class _Growth:
+    """How an incident has grown in this window. More of what goes with it then passes a limit.
+
+    Attributes:
+        size: Its greatest surprise.
+        added: The most that any of its surprises has risen.
+        factor: By how many times as many rows it is off as it has lately been.
+    """
+
+    size: float
+    added: float
+    factor: float
+
+    @classmethod
+    def of(cls, checks: list[Check], lasting: list[Flags]) -> Self:
+        size = added = now = lately = 0.0
+        for check, cells in zip(checks, lasting, strict=True):
+            stats, expected = check.forecast.stats, check.prediction.expected
+            size = max(size, check.size[cells].max(initial=0))
+            added = max(added, (check.size - np.abs(stats.z))[cells].max(initial=0))
+            now += np.abs(check.cells.seen - expected)[cells].sum()
+            lately += np.abs(at_run_level(stats, check.prediction) - expected)[cells].sum()
+        return cls(size, added, max(now / (lately + 1), 1))
+
+
+def _unshown(check: Check, growth: _Growth) -> Flags:
     shown = check.forecast.stats.z * np.sign(check.z)
-    jumped = np.abs(check.z) - shown > check.limit
-    return check.fresh & ~check.slow & ((shown < SHOWN) | jumped) & (np.abs(check.z) > growth)
+    in_step = (check.size / growth.factor - shown < LEANING) & (check.size < 1.5 * growth.size)
+    hidden = (shown < SHOWN) | (check.size - shown > check.limit)
+    return check.fresh & ~check.slow & hidden & ~in_step & (check.size > growth.added)
 
 
 @dataclass(frozen=True, eq=False)

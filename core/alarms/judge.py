@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+import numpy as np
+
 from catdrift.alarms import wording
 from catdrift.alarms.calendar import DAY, Moment
 from catdrift.alarms.causes import causes
@@ -164,6 +166,8 @@ def _checks(
         muter = rules.muted if rules.mutes or rules.silent else None
         limits = Limits(VALUE_LIMIT, scale, least, wary=not seen.regrouped)
         values = ValueCheck.of(state.values or Values.blank(counts), counts, moment, limits, muter)
+        if state.inherited and values.check.forecast.windows <= TRIAL_WINDOWS:
+            values = replace(values, crowded=np.ones_like(values.crowded))  # Not all are known.
         limits = Limits(PAIR_LIMIT, scale, least, wary=not seen.regrouped)
         pairs = PairCheck.of(state.pairs, values, moment, limits, LINK_LIMIT)
     return Checks(volume, values, pairs, rules.sequences), least

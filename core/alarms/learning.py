@@ -71,6 +71,11 @@ def learn(check: Check, window: int) -> Forecast:
                 np.any(check.repeats, axis=0) & (check.off | check.rhythm) & (check.z > 0)
             )
             stats = replace(stats, seen=stats.seen + rows, exposure=stats.exposure + rows / level)
+            # Factors that were learned from a handful of rows say nothing of a level far above.
+            if (risen := check.settled & (level > 3 * forecast.level)).any():
+                slots = tuple(slot.without(forecast.keys[risen]) for slot in slots)
+    if not check.calm and check.continuing.any():  # One incident is one peak, however long.
+        telling[:] = False
     peaks = _peaks(check, check.material & telling & (check.size > LEANING))
     return Forecast(forecast.keys, stats, peaks, slots, forecast.windows + 1)
 

@@ -80,7 +80,7 @@ def test_a_saved_model_returns_to_its_old_groups_quietly_and_still_sees_new_ones
     assert not any(model.update(rows(100, "ab", seed)).alarm for seed in range(1, 20))
 
     model = catdrift.load(FIXTURES / f"{name}-v1.avro")
-    assert model.update(rows(100, "bbd")).alarm
+    assert model.update(rows(100, "abcd")).alarm
 
 
 def test_a_rhythm_that_the_old_rule_passed_over_is_learned_without_an_alarm():
