@@ -1,4 +1,4 @@
-"""Calm streams, drifts planted in them, and KDD: beside ε = 1, per-column Jensen-Shannon and Evidently's defaults."""
+"""Calm streams, drifts planted in them, and KDD: beside ε = 1, Jensen-Shannon and Evidently."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

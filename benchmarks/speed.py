@@ -1,8 +1,9 @@
 """The in-memory classes beside their peers: one thread, the same windows of text, one run."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,30 @@ def sequences(folder: Path) -> Iterator[list[object]]:
     yield ["quest100k's increments", f"{speed:,.0f}", f"{speed / theirs:.1f}×"]
 
 
+def bounds() -> Iterator[list[object]]:
+    """Windows that are made to be as costly as can be, each with its time, for four weeks."""
+    chance, words = np.random.default_rng(0), pa.arange(0, 100_000).cast(pa.string())
+    shapes = {
+        "6 columns of 30 values": [30] * 6,
+        "The same, and one of 100,000 values": [*[30] * 6, 100_000],
+        "200 columns of 30 values": [30] * 200,
+    }
+    for (name, sizes), hours in product(shapes.items(), (24, 1)):
+        names = [f"c{j}" for j in range(len(sizes))]
+        model, seconds, saved = catdrift.RecordClusterer(K, columns=names, exact=names), [], []
+        for week in range(4):
+            for hour in range(168 * week, 168 * (week + 1), hours):
+                columns = [words.take(chance.integers(size, size=WINDOW)) for size in sizes]
+                began = time.perf_counter()
+                model.update(pa.table(columns, names), np.datetime64(hour, "h"))
+                seconds.append(time.perf_counter() - began)
+            with tempfile.TemporaryDirectory() as scratch:
+                model.save(f"{scratch}/model")
+                saved.append(Path(scratch, "model").stat().st_size / 2**20)
+        sizes_shown = (f"{saved[week]:.1f} MB" for week in (1, 3))
+        yield [name, f"{hours}h", f"{1_000 * np.median(seconds):.0f} ms", *sizes_shown]
+
+
 def main(folder: Path) -> None:
     import warnings
 
@@ -114,3 +139,5 @@ def main(folder: Path) -> None:
         ["Paper, on its machine", "catdrift"],
         [["161 s", f"{100_000 / speed:.2f} s"]],
     )
+    headings = ["Windows of 5,000 rows", "Length", "Each takes", "Model after 2 weeks", "After 4"]
+    table("Wide tables and many values", headings, bounds())
