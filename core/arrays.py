@@ -29,7 +29,7 @@ def renumber(ids: Ints, bound: int) -> tuple[Ints, Ints]:
     return distinct, place.take(ids)
 
 
-def totals(groups: Ints, weights: Floats, count: int = 0) -> Floats:
+def totals(groups: Ints, weights: Floats | Flags, count: int = 0) -> Floats:
     """The summed weight of each group, for at least `count` groups."""
     return np.bincount(groups, weights, count).astype(float, copy=False)
 

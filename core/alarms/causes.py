@@ -46,9 +46,8 @@ def causes(checks: Checks, chosen: Selection, most: int = MOST_REASONS) -> list[
 
 def _volume(check: Check, sequences: bool) -> Cause:
     seen, expected = float(check.cells.seen[0]), float(check.prediction.expected[0])
-    counts = {"seen": seen, "expected": expected}
     weight, after = float(weights_of(check)[0]), seen / max(expected, 1)
-    change = Change(None, ROW_COUNT, "", 1.0, after, weight, "volume", **counts)
+    change = Change(None, ROW_COUNT, "", 1.0, after, weight, "volume", seen=seen, expected=expected)
     return Cause(
         change,
         with_pace(check, 0, wording.sentence(change, sequences)),
@@ -114,8 +113,16 @@ def _value(values: ValueCheck, cell: int, weight: float) -> Cause:
     else:
         kind = "share" if seen else "gone"
     shares = expected / counts.total, seen / counts.total
-    rows = {"seen": seen * counts.scale, "expected": expected * counts.scale}
-    change = Change(None, counts.names[column], spelling, *shares, weight, kind, **rows)
+    change = Change(
+        None,
+        counts.names[column],
+        spelling,
+        *shares,
+        weight,
+        kind,
+        seen=seen * counts.scale,
+        expected=expected * counts.scale,
+    )
     sentence = wording.sentence(change, not counts.exclusive)
     if values.unknown[cell]:
         sentence = wording.unknown_sentence(change)

@@ -1,7 +1,7 @@
 """One alarm for one incident: which cells are news, and what is remembered of past alarms."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -123,7 +123,7 @@ class Shifts:
             keys.append(own[cells])
             levels.append(check.forecast.level[cells])
         windows = np.full(sum(map(len, keys)), window)
-        parts = [*keys, self.keys], [*levels, self.levels], [windows, self.windows]
+        parts: tuple[Any, ...] = [*keys, self.keys], [*levels, self.levels], [windows, self.windows]
         return type(self)(*(np.concatenate(each)[:MOST_SHIFTS] for each in parts))
 
     def returned_to(self, checks: Checks, cause: Cause) -> int | None:

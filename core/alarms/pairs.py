@@ -109,7 +109,7 @@ class PairCheck:
     def touching(self, values: ValueCheck, cells: Flags) -> Flags:
         """The tables of the columns that have any of these values."""
         columns = np.bincount(values.check.cells.groups, cells) > 0
-        return columns[self.tables.columns].any(axis=1)
+        return np.logical_or(*columns[self.tables.columns.T])
 
     def usual(self, values: ValueCheck) -> Floats:
         """What each cell would hold if its values, too, were as common as expected."""

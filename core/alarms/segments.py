@@ -18,7 +18,7 @@ from catdrift.alarms.findings import (
 )
 from catdrift.alarms.pairs import PairCheck
 from catdrift.alarms.values import ValueCheck
-from catdrift.arrays import Flags, Floats
+from catdrift.arrays import Flags, Floats, totals
 from catdrift.stream.outcomes import Change
 from catdrift.text import listed
 
@@ -50,7 +50,7 @@ def with_pairs(
 
     strengths = np.where(chosen.links, pairs.links.z.max(axis=0) ** 2, 0)
     np.maximum.at(strengths, table[chosen.pairs], weights[chosen.pairs])
-    suspects = np.bincount(pairs.tables.columns.ravel(), strengths.repeat(2))
+    suspects = totals(pairs.tables.columns.ravel(), strengths.repeat(2))
     for number in strongest_groups(np.arange(len(strengths)), strengths, strengths > 0):
         weight = min(strengths[number], ceilings[pairs.tables.columns[number]].min())
         ahead = sum(cause.change.contribution > weight for cause in (*added, *found))

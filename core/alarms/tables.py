@@ -8,7 +8,7 @@ import numpy as np
 
 from catdrift.alarms.counts import columns_of
 from catdrift.alarms.deviance import TINY
-from catdrift.arrays import Flags, Floats, Hashes, Ints, offsets_of, span_places, thin
+from catdrift.arrays import Flags, Floats, Hashes, Ints, offsets_of, span_places, thin, totals
 from catdrift.hashing import combine, scramble
 
 # Every pair of up to 16 columns. A wider table gets one pair a column, up to the second number.
@@ -51,7 +51,7 @@ class Tables:
     @cached_property
     def named(self) -> Flags:
         """The cells of two values, and not of a column's rest."""
-        return ~np.isin(self.halves, self.firsts).any(axis=0)
+        return ~np.logical_or(*np.isin(self.halves, self.firsts))
 
     @cached_property
     def _strides(self) -> tuple[Ints, Ints]:
@@ -70,19 +70,19 @@ class Tables:
         cells += origin
         np.minimum(cells, len(self.keys), out=cells)
         spread = weights[None].repeat(len(cells), axis=0).ravel()
-        return np.bincount(cells.ravel(), spread, len(self.keys) + 1).take(self.places)
+        return totals(cells.ravel(), spread, len(self.keys) + 1).take(self.places)
 
-    def totals(self, cells: Floats) -> Floats:
+    def totals(self, cells: Floats | Flags) -> Floats:
         """Each table's sum."""
-        return np.bincount(self.table, cells)
+        return totals(self.table, cells)
 
     def line_totals(self, cells: Floats) -> tuple[Floats, Floats]:
-        return np.bincount(self.margins[0], cells), np.bincount(self.margins[1], cells)
+        return totals(self.margins[0], cells), totals(self.margins[1], cells)
 
-    def fitted(self, cells: Floats, totals: tuple[Floats, Floats]) -> Floats:
-        """`cells` scaled, line by line, to add up to `totals`: iterative proportional fitting."""
+    def fitted(self, cells: Floats, sums: tuple[Floats, Floats]) -> Floats:
+        """`cells` scaled, line by line, to add up to `sums`: iterative proportional fitting."""
         for _ in range(FITTING_ROUNDS):
-            for margin, wanted in zip(self.margins, totals, strict=True):
+            for margin, wanted in zip(self.margins, sums, strict=True):
                 cells = cells * (wanted / (np.bincount(margin, cells) + TINY)).take(margin)
         return cells
 

@@ -13,7 +13,7 @@ from catdrift.alarms.counts import VALUE_BITS, Counts, columns_of
 from catdrift.alarms.deviance import TINY
 from catdrift.alarms.forecast import Cells, Forecast
 from catdrift.alarms.learning import learn, level_kept
-from catdrift.arrays import Flags, Floats, Hashes, Ints, Texts, places_in, ranks_within
+from catdrift.arrays import Flags, Floats, Hashes, Ints, Texts, places_in, ranks_within, totals
 from catdrift.text import MISSING
 
 UNKNOWN = "(unknown values)"
@@ -72,7 +72,7 @@ class ValueCheck:
         values, places, arrived = _with_arrivals(old, counts, crowded)
         forecast, total = values.forecast, counts.total
         columns, stats = columns_of(forecast.keys), forecast.stats
-        seen = np.bincount(places, counts.counts, len(columns) + 1)[:-1]
+        seen = totals(places, counts.counts, len(columns) + 1)[:-1]
         unknown = forecast.keys == columns.astype(np.uint64) << VALUE_BITS
         muted = muter(columns, values.spellings) if muter else np.zeros(len(seen), bool)
         watched, counted = ~muted, ~(muted | unknown)

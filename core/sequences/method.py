@@ -75,7 +75,7 @@ class SequenceMethod:
             return replace(after, mix=after.mix.after(now), calm_scores=calm), Regrouping()
 
         like = None if born.any() else _recall(after.retired, now, floor)
-        found = Regrouping(True, like and like.window, lineage=_events(model, after, now))
+        found = Regrouping(True, like.window if like else None, lineage=_events(model, after, now))
         retired = (after.mix, *(mix for mix in after.retired if mix is not like))
         return replace(after, mix=now, retired=retired[: floors.MOST_RETIRED]), found
 
