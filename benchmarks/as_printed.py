@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from catdrift.sequences.attributes import Attributes
-from catdrift.sequences.partition import Points, densities
+from catdrift.model.sequences.attributes import Attributes
+from catdrift.model.sequences.partition import Points, densities
 
 
 def pairs_at_any_gap(sequences: Sequence[list[str]]) -> sparse.csr_array:

@@ -11,7 +11,7 @@ import catdrift
 from benchmarks import data
 from benchmarks.data import Labelled
 from benchmarks.printing import table
-from catdrift.sequences.quality import contingency
+from catdrift.model.sequences.quality import contingency
 
 NEVER = 1e9
 STREAMS = 30

@@ -15,8 +15,8 @@ from sklearn.metrics import adjusted_rand_score
 import catdrift
 from benchmarks import data
 from benchmarks.printing import table
-from catdrift.records.kernel import OneHot
-from catdrift.records.seeding import fresh_start
+from catdrift.model.records.kernel import OneHot
+from catdrift.model.records.seeding import fresh_start
 
 MILLION = 1_000_000
 COLUMNS = ",".join(data.FLIGHT_COLUMNS)

@@ -25,7 +25,7 @@ from sklearn.preprocessing import minmax_scale, normalize
 import catdrift
 from benchmarks import as_printed, data
 from benchmarks.printing import table
-from catdrift.sequences.quality import entropy, purity
+from catdrift.model.sequences.quality import entropy, purity
 
 SETS = "aslbu auslan2 context skating reuters robot epitope hdfs protein segmentation quest100k".split()  # noqa: SIM905
 SEEDS = range(5)

@@ -10,7 +10,7 @@ from catdrift.errors import CatdriftError, InputError, StateError
 
 if TYPE_CHECKING:
     from catdrift.clusterers import RecordClusterer, SequenceClusterer, WindowResult, load
-    from catdrift.store.results import Results, read
+    from catdrift.state.results import Results, read
 
 __all__ = [
     "CatdriftError",
@@ -29,5 +29,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `catdrift --help` does not wait for Arrow and SciPy.
     if name not in __all__:
         raise AttributeError(f"module 'catdrift' has no attribute {name!r}")
-    home = "store.results" if name in ("Results", "read") else "clusterers"
+    home = "state.results" if name in ("Results", "read") else "clusterers"
     return getattr(import_module(f"catdrift.{home}"), name)

@@ -10,23 +10,24 @@ from typing import Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from catdrift.alarms.rules import Rules
 from catdrift.arrays import Flags, Floats, Ints
-from catdrift.census import Census, cluster_rows
 from catdrift.errors import InputError
-from catdrift.inputs.columns import as_text, flat_table, text_table
-from catdrift.records.choosing import choose_fields
-from catdrift.records.fields import record_tokens
-from catdrift.records.method import RecordMethod
-from catdrift.sequences import items
-from catdrift.sequences.merging import Parameters
-from catdrift.sequences.method import SequenceMethod
+from catdrift.features import items
+from catdrift.features.columns import as_text, flat_table, text_table
+from catdrift.features.field_choice import choose_fields
+from catdrift.features.fields import record_tokens
+from catdrift.features.samples import Sample
+from catdrift.features.tokens import Tokens
+from catdrift.io import files
+from catdrift.model.alarms.rules import Rules
+from catdrift.model.cluster_counts import ClusterCounts, cluster_rows
+from catdrift.model.outcomes import Change, Event, Labels, Verdict
+from catdrift.model.records.method import RecordMethod
+from catdrift.model.sequences.merging import Parameters
+from catdrift.model.sequences.method import SequenceMethod
+from catdrift.model.step import ModelState, Window, baseline, step
 from catdrift.settings import Settings
-from catdrift.stepping import Stream, Window, baseline, step
-from catdrift.store import avro, files
-from catdrift.stream.outcomes import Change, Event, Labels, Verdict
-from catdrift.stream.samples import Sample
-from catdrift.stream.tokens import Tokens
+from catdrift.state import avro
 from catdrift.text import find_column, match_column
 
 Sensitivity = Literal["low", "normal", "high"]
@@ -76,7 +77,7 @@ class WindowResult:
     labels: Ints
     distances: Floats = field(repr=False)
     outliers: Flags = field(repr=False)
-    _source: tuple[Any, Stream, Sample, Labels] | None = field(repr=False, default=None)
+    _source: tuple[Any, ModelState, Sample, Labels] | None = field(repr=False, default=None)
 
     @cached_property
     def clusters(self) -> pa.Table:
@@ -84,21 +85,21 @@ class WindowResult:
         if self._source is None:
             return pa.table({})
         method, stream, sample, labels = self._source
-        portrait = method.portray(stream.model, sample.bounded())
-        return pa.Table.from_pylist(cluster_rows(Census.of(sample, labels, method), portrait))
+        profile = method.describe(stream.model, sample.bounded())
+        return pa.Table.from_pylist(cluster_rows(ClusterCounts.of(sample, labels, method), profile))
 
 
 @dataclass(frozen=True, eq=False)
 class SavedClusterer:
     settings: Settings
     method: RecordMethod | SequenceMethod | None
-    stream: Stream
+    stream: ModelState
     windows: int
 
 
 class _Clusterer:
     def __init__(self, settings: Settings, method: RecordMethod | SequenceMethod | None) -> None:
-        self._state = SavedClusterer(settings, method, Stream(), 0)
+        self._state = SavedClusterer(settings, method, ModelState(), 0)
 
     def update(self, window: Any, time: date | str | None = None) -> WindowResult:
         """Judge the next window against those before it, learn from it, and label its rows.
@@ -142,7 +143,11 @@ class _Clusterer:
         raise NotImplementedError
 
     def _record(
-        self, method: Any, stream: Stream, verdict: Verdict, rows: tuple[Sample, Ints] | None = None
+        self,
+        method: Any,
+        stream: ModelState,
+        verdict: Verdict,
+        rows: tuple[Sample, Ints] | None = None,
     ) -> WindowResult:
         """Keep the new state. `rows` are the window's distinct rows, and each row's place in them."""
         labeller: Any = None if stream.model is None else method.labeller(stream.model)

@@ -6,12 +6,12 @@ from typing import Any
 
 import apache_beam as beam
 
-from catdrift.inputs.preparing import Prepared
+from catdrift.io.prepared import Prepared
 from catdrift.pipelines.request import Request
-from catdrift.store import kept
-from catdrift.store.committing import Run
-from catdrift.store.state import ROWS
-from catdrift.store.tables import SCHEMAS
+from catdrift.state import kept_rows
+from catdrift.state.commits import Run
+from catdrift.state.output import ROWS
+from catdrift.tables import SCHEMAS
 from catdrift.transforms.batch import writing as batch
 from catdrift.transforms.batch.graph import ClusterBatch
 from catdrift.transforms.batch.reading import InputFile, ReadFiles
@@ -66,5 +66,5 @@ def _kept_paths(run: Run, provisional: Sequence[str]) -> list[str]:
 
 
 def _reopen(path: str, context: Context) -> tuple[int, Any]:
-    branch, rows = kept.load(path, context.plan)
+    branch, rows = kept_rows.load(path, context.plan)
     return 0, Prepared({branch: rows}, SCHEMAS["rejected"].empty_table())

@@ -11,17 +11,20 @@ from apache_beam.options.pipeline_options import PipelineOptions, StandardOption
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from catdrift.errors import InputError
-from catdrift.inputs.ledger import Start
-from catdrift.inputs.listing import list_inputs, nothing_matches
-from catdrift.inputs.pieces import Mark
-from catdrift.inputs.plan import Plan, check_again, settle
+from catdrift.features.plan import Plan
+from catdrift.io import files
+from catdrift.io.first_plan import check_again, settle
+from catdrift.io.listing import list_inputs, nothing_matches
+from catdrift.io.scratch import ScratchFiles
+from catdrift.model.methods import checked
 from catdrift.pipelines import graphs, runners
 from catdrift.pipelines.request import Request
 from catdrift.settings import Settings
-from catdrift.store import files, locks, streamed
-from catdrift.store.committing import Run
-from catdrift.store.shelf import Shelf
-from catdrift.store.state import LOCK, ROWS, WORK, Checkpoint, Manifest, Output, provisional_files
+from catdrift.state import locks, streamed
+from catdrift.state.commits import Run
+from catdrift.state.input_stats import Start
+from catdrift.state.output import LOCK, ROWS, WORK, Checkpoint, Manifest, Output, provisional_files
+from catdrift.state.pieces import ReadPosition
 from catdrift.transforms.batch.reading import InputFile
 from catdrift.transforms.context import Context
 
@@ -129,7 +132,7 @@ def _job(
     inputs = _unread(entries, saved.marks if saved else ())
     plan, left_out = _plan(request, settings, saved, inputs)
     saved = saved or Manifest(plan)
-    plan = plan.checked()
+    plan = checked(plan)
     run = Run(
         output, plan, saved.run + 1, lease.token, tuple(provisional_files(saved, checkpoints))
     )
@@ -143,7 +146,7 @@ def _job(
         plan,
         Start(saved.position, saved.clock, _first_open(saved, checkpoints, request)),
         plan.moment(request.until),
-        Shelf(output.path(ROWS if request.is_streaming else f"{run.work}/shelf")),
+        ScratchFiles(output.path(ROWS if request.is_streaming else f"{run.work}/scratch")),
         output,
         lease,
         _progress_file(run) if followed else None,
@@ -151,7 +154,7 @@ def _job(
     return Job(request, options, saved, run, context, lease, inputs, left_out, skipped)
 
 
-def _unread(entries: list[files.Entry], marks: tuple[Mark, ...]) -> list[InputFile]:
+def _unread(entries: list[files.Entry], marks: tuple[ReadPosition, ...]) -> list[InputFile]:
     """The files that may have new rows. One that has been moved keeps its size and stamp, or at
     least its own name, and its digest will tell whether it is the same."""
     by_path = {mark.path: mark for mark in marks}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from catdrift.errors import InputError
-from catdrift.pipelines.cli import RUN_OPTIONS, report_error
-from catdrift.pipelines.request import Request
+from catdrift.pipelines.failures import report_error
+from catdrift.pipelines.request import RUN_OPTIONS, Request
 from catdrift.settings import SETTINGS
 
 # Dataflow sets the number of workers itself.

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from catdrift.errors import InputError
+from catdrift.settings import SETTINGS
 
 
 def _option(default: Any, metavar: str | None, help: str) -> Any:
@@ -56,6 +57,9 @@ class Request:
     @property
     def is_streaming(self) -> bool:
         return any(map(is_subscription, self.inputs))
+
+
+RUN_OPTIONS = [*SETTINGS.values(), *(each for each in fields(Request) if each.metadata)]
 
 
 def is_subscription(name: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import catdrift
 from catdrift.pipelines import cli
-from catdrift.store.tables import SCHEMAS
+from catdrift.tables import SCHEMAS
 
 COMMAND = [sys.executable, "-m", "catdrift.pipelines"]
 DAILY = ["--time", "time", "--window", "1d"]

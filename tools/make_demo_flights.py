@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 FIRST_DAY, LAST_DAY = "2013-01-21", "2013-02-17"
-TARGET = Path(__file__).parent.parent / "pipelines" / "flights.csv.gz"
+TARGET = Path(__file__).parent.parent / "pipelines" / "cli" / "flights.csv.gz"
 
 
 def main() -> None:

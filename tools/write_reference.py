@@ -12,7 +12,7 @@ import click
 from catdrift import limits
 from catdrift.pipelines import launcher
 from catdrift.pipelines.cli import catdrift
-from catdrift.store.tables import DECLARED, SCHEMAS
+from catdrift.tables import DECLARED, SCHEMAS
 
 ROOT = Path(__file__).parent.parent
 SHARED_COLUMNS = 4

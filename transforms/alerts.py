@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from catdrift.inputs.plan import Plan
-from catdrift.inputs.times import SECOND
-from catdrift.judging import Judged
+from catdrift.features.plan import Plan
+from catdrift.features.times import SECOND
+from catdrift.keyed_model import JudgedWindow
 
 
-def publish(topic: str | None, alarms: Sequence[Judged], plan: Plan) -> None:
+def publish(topic: str | None, alarms: Sequence[JudgedWindow], plan: Plan) -> None:
     """Publish each alarm as JSON, and wait until Pub/Sub has it.
 
     It is called before the state records the alarm, so a crash may repeat an alert but never loses
@@ -24,7 +24,7 @@ def publish(topic: str | None, alarms: Sequence[Judged], plan: Plan) -> None:
             sent.result(timeout=120)
 
 
-def _message(alarm: Judged, plan: Plan) -> bytes:
+def _message(alarm: JudgedWindow, plan: Plan) -> bytes:
     verdict, windows = alarm.verdict, plan.windows
     start = (
         datetime.fromtimestamp(windows.start(alarm.window) / SECOND, UTC) if windows.zone else None

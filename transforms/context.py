@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 
-from catdrift.inputs.ledger import Start
-from catdrift.inputs.plan import Plan
-from catdrift.inputs.rows import Rows
-from catdrift.store.locks import Lease
-from catdrift.store.shelf import Shelf
-from catdrift.store.state import Checkpoint, Output
+from catdrift.features.plan import Plan
+from catdrift.features.rows import Rows
+from catdrift.io.scratch import ScratchFiles
+from catdrift.state.input_stats import Start
+from catdrift.state.locks import Lease
+from catdrift.state.output import Checkpoint, Output
 
 KEPT = "kept"
 
@@ -40,7 +40,7 @@ class Context:
     plan: Plan
     start: Start = field(default_factory=Start)
     until: int | None = None
-    shelf: Shelf = field(default_factory=Shelf)
+    scratch_files: ScratchFiles = field(default_factory=ScratchFiles)
     output: Output | None = None
     lease: Lease | None = None
     progress: str | None = None

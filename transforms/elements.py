@@ -13,10 +13,10 @@ from apache_beam.utils.windowed_value import WindowedValue
 
 from catdrift.arrays import Ints
 from catdrift.errors import InputError
+from catdrift.features.columns import flat_table, spell, table_of_records
 from catdrift.hashing import hash_texts
-from catdrift.inputs.columns import flat_table, spell, table_of_records
-from catdrift.inputs.parsed import BadRow, Parsed, parse_json
-from catdrift.inputs.preparing import Origin, Prepared, prepare
+from catdrift.io.parsed import BadRow, Parsed, parse_json
+from catdrift.io.prepared import Origin, Prepared, prepare
 from catdrift.text import find_column
 from catdrift.transforms.context import Context
 

@@ -9,11 +9,12 @@ from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.transforms.window import GlobalWindows
 
 from catdrift.errors import InputError
-from catdrift.inputs.columns import flat_table, text_table
-from catdrift.inputs.plan import Plan
-from catdrift.records.choosing import choose_fields
+from catdrift.features.columns import flat_table, text_table
+from catdrift.features.field_choice import choose_fields
+from catdrift.features.plan import Plan
+from catdrift.model.methods import checked
 from catdrift.settings import Settings
-from catdrift.store.state import Checkpoint
+from catdrift.state.output import Checkpoint
 from catdrift.transforms.batch.graph import ClusterBatch
 from catdrift.transforms.batch.reading import Chunk
 from catdrift.transforms.composite import Composite
@@ -42,7 +43,7 @@ class _Cluster(Composite):
             raise InputError(
                 "Give a window, such as window='1h'. A PCollection has no order to count rows in."
             )
-        self._context = Context(plan.checked(), until=plan.moment(until))
+        self._context = Context(checked(plan), until=plan.moment(until))
 
     def expand(self, elements: beam.PCollection) -> Tables:
         context, pipeline = self._context, elements.pipeline

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from catdrift.report.story import Row, Story, strength, window_key
-from catdrift.store.tables import SCHEMAS
+from catdrift.tables import SCHEMAS
 
 MOST_STREAMS = 150
 MOST_POINTS = 600

@@ -4,9 +4,9 @@ from importlib.resources import files as package_files
 
 import jinja2
 
+from catdrift.io import files
 from catdrift.report import content
 from catdrift.report.story import Story
-from catdrift.store import files
 
 
 def render(story: Story) -> str:

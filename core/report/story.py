@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from catdrift.inputs.plan import Plan
-from catdrift.inputs.times import DAY, SECOND
+from catdrift.features.plan import Plan
+from catdrift.features.times import DAY, SECOND
+from catdrift.model.step import FEWEST_ROWS
 from catdrift.parsers import UNITS
 from catdrift.settings import Settings
-from catdrift.stepping import FEWEST_ROWS
-from catdrift.store.results import Results
-from catdrift.store.state import Output
+from catdrift.state.output import Output
+from catdrift.state.results import Results
 from catdrift.text import MISSING, counted, listed, percent
 
 Row = dict[str, Any]

@@ -10,8 +10,8 @@ from made_up import COLUMNS, days, events, save
 from running import BOTH, DAILY, LOG, RECORDS, alarms, placeless, run, statuses, tables
 
 import catdrift
-from catdrift.inputs import pieces
-from catdrift.stream import samples
+from catdrift.features import samples
+from catdrift.state import pieces
 from catdrift.transforms.batch import routing
 
 ROWS = days("ab", "ab", ("ab", 5), "ab", "abcc", "abcc", "ab", "ab")

@@ -27,7 +27,8 @@ from running import (
 )
 
 import catdrift
-from catdrift.store import avro, files
+from catdrift.io import files
+from catdrift.state import avro
 
 ROWS = days("ab", "ab", ("ab", 7), ("ab", 0), "ab", "abcc", "abcc", "ab", "ab", rows=80)
 STREAMS = {
@@ -205,7 +206,7 @@ def test_twenty_runs_killed_at_random_moments_end_as_an_unbroken_one(halfway, tm
         while process.poll() is None and not (
             manifest.stat().st_ino != written
             if attempt % 2
-            else any(out.glob("state/work/*/shelf"))
+            else any(out.glob("state/work/*/scratch"))
         ):
             time.sleep(0.0005)
         time.sleep(chance.uniform(0, 0.004 if attempt % 2 else 0.5))

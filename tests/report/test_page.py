@@ -62,7 +62,7 @@ def test_users_values_stay_text_and_each_stream_can_be_chosen(browser, tmp_path)
     assert "home → search" in page.inner_text("#groups")
 
 
-def test_a_long_stream_gives_a_small_page_that_still_shows_its_one_drift(browser, tmp_path):
+def test_a_long_stream_gives_a_small_page_that_still_shows_its_alarms(browser, tmp_path):
     rows = [
         row | {"time": (START + timedelta(minutes=minute)).isoformat()}
         for minute in range(0, 3_000, 10)
@@ -71,6 +71,7 @@ def test_a_long_stream_gives_a_small_page_that_still_shows_its_one_drift(browser
     results = run(save(tmp_path / "rows.csv", rows), tmp_path / "out", *DAILY[:3], "1m")
     (tmp_path / "out" / "report.html").unlink()
     assert command("report", tmp_path / "out").status == 0
-    assert len(results.windows) > 2_900
+    alarms = results.windows["alarm"].to_pylist()
+    assert (len(alarms) > 2_900, alarms[2_000], any(alarms[100:2_000])) == (True, True, False)
     assert (tmp_path / "out" / "report.html").stat().st_size < 100_000
-    assert opened(browser, tmp_path / "out").locator("#scores rect.drift").count() == 1
+    assert opened(browser, tmp_path / "out").locator("#scores rect.drift").count() == sum(alarms)

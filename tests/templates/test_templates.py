@@ -12,8 +12,8 @@ from made_up import as_csv, days
 from running import statuses
 
 import catdrift
+from catdrift.io import files
 from catdrift.pipelines.launcher import launch
-from catdrift.store import files
 
 TEMPLATES = Path(__file__).parents[2] / "templates"
 PARAMETERS = [

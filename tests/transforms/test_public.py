@@ -16,11 +16,11 @@ from apache_beam.transforms.window import TimestampedValue
 from made_up import COLUMNS, days, save
 
 import catdrift
-from catdrift.inputs.rows import Rows, repeated
+from catdrift.features.rows import Rows, repeated
+from catdrift.features.tokens import Tokens
 from catdrift.pipelines.job import prepare
 from catdrift.pipelines.request import Request
 from catdrift.pipelines.runners import pipeline_options
-from catdrift.stream.tokens import Tokens
 from catdrift.transforms import ClusterRecords, ClusterSequences
 from catdrift.transforms.streaming.collecting import PARCEL_BYTES, parcels
 

@@ -15,10 +15,10 @@ from made_up import days, events, save
 from running import BOTH, COMMAND, LOG, RECORDS, alarms, placeless, run, statuses
 
 import catdrift
+from catdrift.io import scratch
 from catdrift.pipelines.job import prepare
 from catdrift.pipelines.request import Request
-from catdrift.store import shelf
-from catdrift.store.state import Output, provisional_files
+from catdrift.state.output import Output, provisional_files
 from catdrift.transforms.elements import Message
 from catdrift.transforms.streaming import collecting
 
@@ -227,7 +227,7 @@ def test_no_message_can_block_the_job_or_change_its_neighbours(tmp_path):
 @pytest.mark.parametrize("name", STREAMS)
 def test_large_windows_wait_in_files_that_are_then_deleted(tmp_path, monkeypatch, name):
     monkeypatch.setattr(collecting, "SENT_BYTES", 0)
-    monkeypatch.setattr(shelf, "_MOST_INLINE", 0)
+    monkeypatch.setattr(scratch, "_MOST_INLINE", 0)
     rows, options = STREAMS[name]
     results = stream_job(script(rows), tmp_path / "out", options)
     assert placeless(results) == in_batch(rows, tmp_path, options)

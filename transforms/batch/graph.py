@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
 
-from catdrift.inputs.ledger import Ledger, Receipt, draw_up
-from catdrift.inputs.pieces import Cut
-from catdrift.store.state import MODELS
+from catdrift.state.input_stats import BatchStats, InputStats, total_up
+from catdrift.state.output import MODELS
+from catdrift.state.pieces import Cut
 from catdrift.transforms.batch.labelling import label, tabulate
 from catdrift.transforms.batch.routing import Route
 from catdrift.transforms.batch.stepping import StepModels, with_horizon
@@ -21,11 +21,11 @@ from catdrift.transforms.context import Context
 
 
 class Outputs(NamedTuple):
-    """What the sink made of each part and checkpoint, the new drifts, and the one `Ledger`."""
+    """What the sink made of each part and checkpoint, the new drifts, and the one `InputStats`."""
 
     sunk: beam.PCollection
     alarms: beam.PCollection
-    ledger: beam.PCollection
+    input_stats: beam.PCollection
 
 
 @dataclass(eq=False)
@@ -41,20 +41,20 @@ class ClusterBatch(Composite):
 
     def expand(self, inputs: tuple[beam.PCollection, beam.PCollection]) -> Outputs:
         (chunks, cuts), context = inputs, self.context
-        receipts = chunks | "Receipts" >> beam.Map(lambda chunk: chunk.receipt)
-        ledger = (
+        batches = chunks | "BatchStats" >> beam.Map(lambda chunk: chunk.stats)
+        input_stats = (
             chunks.pipeline
             | "Once" >> beam.Impulse()
-            | "DrawUp" >> beam.Map(_draw_up, AsList(receipts), AsList(cuts), context)
+            | "TotalUp" >> beam.Map(_total_up, AsList(batches), AsList(cuts), context)
         )
-        known = AsSingleton(ledger), context
+        known = AsSingleton(input_stats), context
         loads, parts = chunks | Route(*known)
         loads = loads | "Spread" >> beam.Reshuffle()
 
         summaries = loads | Summarise(context)
         if context.output:  # A stream with no new rows is judged too, as it may have fallen silent.
             wake = (
-                ledger
+                input_stats
                 | "ListStreams" >> beam.FlatMap(_saved_streams, context)
                 | "SpreadStreams" >> beam.Reshuffle()
                 | "WakeStreams" >> beam.Map(_wake, context)
@@ -71,27 +71,27 @@ class ClusterBatch(Composite):
         labelled = (
             {"load": named, "tickets": stepped.tickets}
             | "JoinModels" >> beam.CoGroupByKey()
-            | "Label" >> beam.FlatMap(label, *known).with_outputs("censuses", main="parts")
+            | "Label" >> beam.FlatMap(label, *known).with_outputs("counts", main="parts")
         )
         tables = (
-            {"judged": stepped.judged, "censuses": labelled.censuses}
+            {"judged": stepped.judged, "counts": labelled.counts}
             | "JoinCounts" >> beam.CoGroupByKey()
             | "Tabulate" >> beam.FlatMap(tabulate, *known)
         )
         made = [*parts, labelled.parts, tables, stepped.checkpoints]
         sunk = [each | f"Sink{i}" >> beam.FlatMap(self.sink) for i, each in enumerate(made)]
-        return Outputs(sunk | "Sunk" >> beam.Flatten(), stepped.alarms, ledger)
+        return Outputs(sunk | "Sunk" >> beam.Flatten(), stepped.alarms, input_stats)
 
 
-def _draw_up(
-    _: bytes, receipts: Sequence[Receipt], cuts: Sequence[Cut], context: Context
-) -> Ledger:
-    return draw_up(
-        receipts, cuts, context.plan, context.start, time.time_ns() // 1_000, context.until
+def _total_up(
+    _: bytes, batches: Sequence[BatchStats], cuts: Sequence[Cut], context: Context
+) -> InputStats:
+    return total_up(
+        batches, cuts, context.plan, context.start, time.time_ns() // 1_000, context.until
     )
 
 
-def _saved_streams(_: Ledger, context: Context) -> list[str]:
+def _saved_streams(_: InputStats, context: Context) -> list[str]:
     """The names of the saved checkpoints or, without keys, of the branches."""
     settings = context.plan.settings
     return context.output.names(MODELS) if context.output and settings.key else [*settings.branches]

@@ -6,25 +6,26 @@ from typing import Any
 
 import apache_beam as beam
 
-from catdrift.inputs.ledger import Place, Receipt
-from catdrift.inputs.pieces import Cut, Mark, Piece, cut
-from catdrift.inputs.preparing import Origin, Prepared, prepare
-from catdrift.inputs.reexports import sketch
-from catdrift.inputs.sources import Source
-from catdrift.store import kept
-from catdrift.store.files import Entry
-from catdrift.store.shelf import Parcel
-from catdrift.store.tables import SCHEMAS
+from catdrift.io.files import Entry
+from catdrift.io.first_plan import check_roles
+from catdrift.io.prepared import Origin, Prepared, prepare
+from catdrift.io.scratch import Packed
+from catdrift.io.sources import Source
+from catdrift.state import kept_rows
+from catdrift.state.input_stats import BatchStats, Place
+from catdrift.state.pieces import Cut, Piece, ReadPosition, cut
+from catdrift.state.reexports import sketch
+from catdrift.tables import SCHEMAS
 from catdrift.transforms.composite import Composite
 from catdrift.transforms.context import Context
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """A batch of input: its `Prepared` rows, and what the ledger needs to know of them."""
+    """A batch of input: its `Prepared` rows, and what `InputStats` needs to know of them."""
 
-    parcel: Parcel
-    receipt: Receipt
+    parcel: Packed
+    stats: BatchStats
 
     @classmethod
     def of(cls, place: Place | None, rows: int, prepared: Prepared, context: Context) -> "Chunk":
@@ -33,7 +34,9 @@ class Chunk:
             context.start.clock.time,
         )
         sketches = [] if compared is None or time is None else sketch(compared, time)
-        return cls(context.shelf.put(prepared), Receipt.of(place, rows, prepared, sketches))
+        return cls(
+            context.scratch_files.put(prepared), BatchStats.of(place, rows, prepared, sketches)
+        )
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class InputFile:
 
     entry: Entry
     path: str
-    mark: Mark | None
+    mark: ReadPosition | None
 
 
 @dataclass(eq=False)
@@ -69,21 +72,21 @@ def _cut(file: InputFile | str, context: Context) -> Iterator[Any]:
         return
     plan = context.plan
     source = Source.look_at(file.entry.path, plan.settings.encoding, plan.columns, file.path)
-    for found in cut(source, file.entry, file.mark, context.shelf):
+    for found in cut(source, file.entry, file.mark, context.scratch_files):
         context.did("pieces", int(isinstance(found, Piece)))
         yield beam.pvalue.TaggedOutput("cuts", found) if isinstance(found, Cut) else found
 
 
 def _read(piece: Piece | str, context: Context) -> Iterator[Chunk]:
     if isinstance(piece, str):
-        branch, rows = kept.load(piece, context.plan)
+        branch, rows = kept_rows.load(piece, context.plan)
         yield Chunk.of(
             None, 0, Prepared({branch: rows}, SCHEMAS["rejected"].empty_table()), context
         )
         return
     source, plan = piece.source, context.plan
     for batch, parsed in enumerate(piece.parse()):
-        plan.check_roles(parsed, source)
+        check_roles(plan, parsed, source)
         prepared = prepare(parsed, Origin(source.name), plan, context.start.first_open)
         context.did("rows", len(parsed))
         yield Chunk.of((source.name, piece.number, batch), len(parsed), prepared, context)

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from apache_beam.pvalue import AsSingleton, TaggedOutput
 
 from catdrift.arrays import Hashes
-from catdrift.inputs.gathering import gather, kinship, needs_gathering
-from catdrift.inputs.ledger import Ledger
-from catdrift.inputs.preparing import Prepared
-from catdrift.inputs.rows import Rows
-from catdrift.store.shelf import Parcel
+from catdrift.features.related_rows import gather, kinship, needs_gathering
+from catdrift.features.rows import Rows
+from catdrift.io.prepared import Prepared
+from catdrift.io.scratch import Packed
+from catdrift.state.input_stats import InputStats
 from catdrift.transforms.batch.reading import Chunk
 from catdrift.transforms.composite import Composite
 from catdrift.transforms.context import KEPT, Context, Part
@@ -28,7 +28,7 @@ Bucket = tuple[str, int]
 
 @dataclass(frozen=True)
 class Lot:
-    parcel: Parcel
+    parcel: Packed
     cells: int
 
 
@@ -58,11 +58,11 @@ def bucket_of(load_name: str) -> Bucket:
 class Route(Composite):
     """Gives the loads, and PCollections of the parts that are rejected or kept on the way."""
 
-    ledger: AsSingleton
+    input_stats: AsSingleton
     context: Context
 
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, list[beam.PCollection]]:
-        known = self.ledger, self.context
+        known = self.input_stats, self.context
         routed = chunks | "Number" >> beam.FlatMap(_number, *known).with_outputs(
             "kin", "parts", main="lots"
         )
@@ -80,51 +80,53 @@ class Route(Composite):
         ), parts
 
 
-def _number(chunk: Chunk, ledger: Ledger, context: Context) -> Iterator[Any]:
+def _number(chunk: Chunk, input_stats: InputStats, context: Context) -> Iterator[Any]:
     prepared: Prepared = chunk.parcel.open()
-    place, plan = chunk.receipt.place, context.plan
-    if place in ledger.firsts:
-        prepared = prepared.numbered(*ledger.firsts[place], plan)
+    place, plan = chunk.stats.place, context.plan
+    if place in input_stats.firsts:
+        prepared = prepared.numbered(*input_stats.firsts[place], plan)
     if len(prepared.rejected):
         yield TaggedOutput("parts", Part("rejected", prepared.rejected))
     for branch, rows in prepared.rows.items():
-        for source, index in ledger.mended if place is None else ():
+        for source, index in input_stats.mended if place is None else ():
             same = pc.equal(rows.facts["source"], source).to_numpy() & (rows["row_index"] == index)
             rows = rows.where(~same)
-        for source in ledger.reexported if place is None else ():
+        for source in input_stats.reexported if place is None else ():
             rows = rows.where(pc.not_equal(rows.facts["source"], source).to_numpy())
         if needs_gathering(plan, branch):
-            lots = _lots(rows, kinship(rows, plan, branch), branch, ledger, context)
+            lots = _lots(rows, kinship(rows, plan, branch), branch, input_stats, context)
             yield from (TaggedOutput("kin", lot) for lot in lots)
         else:
-            yield from _send(rows, rows, branch, ledger, context)
+            yield from _send(rows, rows, branch, input_stats, context)
 
 
-def _gather(group: tuple[Bucket, Iterable[Lot]], ledger: Ledger, context: Context) -> Iterator[Any]:
+def _gather(
+    group: tuple[Bucket, Iterable[Lot]], input_stats: InputStats, context: Context
+) -> Iterator[Any]:
     (branch, _), lots = group
     gathered = gather(Rows.concat([lot.parcel.open() for lot in lots]), context.plan, branch)
     if len(gathered.rejected):
         yield TaggedOutput("parts", Part("rejected", gathered.rejected))
-    yield from _send(gathered.units, gathered.inputs, branch, ledger, context)
+    yield from _send(gathered.units, gathered.inputs, branch, input_stats, context)
 
 
 def _send(
-    units: Rows, inputs: Rows, branch: str, ledger: Ledger, context: Context
+    units: Rows, inputs: Rows, branch: str, input_stats: InputStats, context: Context
 ) -> Iterator[Any]:
-    reopenable = inputs["window"] >= ledger.final_before(context.plan, branch)
+    reopenable = inputs["window"] >= input_stats.final_before(context.plan, branch)
     if context.output and reopenable.any():
         yield TaggedOutput("parts", Part(KEPT, inputs.where(reopenable), True, branch))
     context.did("to_cluster", len(units))
     units = units.without("position", "fingerprint")
-    yield from _lots(units, units.window_hashes(), branch, ledger, context)
+    yield from _lots(units, units.window_hashes(), branch, input_stats, context)
 
 
 def _lots(
-    rows: Rows, hashes: Hashes, branch: str, ledger: Ledger, context: Context
+    rows: Rows, hashes: Hashes, branch: str, input_stats: InputStats, context: Context
 ) -> Iterator[tuple[Bucket, Lot]]:
-    buckets = np.uint64(min(ledger.cells // BUCKET_CELLS + 1, MOST_BUCKETS))
+    buckets = np.uint64(min(input_stats.cells // BUCKET_CELLS + 1, MOST_BUCKETS))
     split = rows.split((hashes % buckets).astype(np.int16))
-    for (bucket, cells), parcel in context.shelf.put_all(
+    for (bucket, cells), parcel in context.scratch_files.put_all(
         ((i, part.cells), part) for i, part in split
     ):
         yield (branch, bucket), Lot(parcel, cells)

@@ -14,9 +14,9 @@ from apache_beam.transforms.timeutil import TimeDomain
 from apache_beam.transforms.userstate import BagStateSpec, TimerSpec, on_timer
 from apache_beam.transforms.window import GlobalWindow
 
-from catdrift.inputs.ledger import Ledger
-from catdrift.judging import Judge, Judged, Summary
-from catdrift.store.state import Checkpoint
+from catdrift.keyed_model import JudgedWindow, KeyedModel, Summary
+from catdrift.state.input_stats import InputStats
+from catdrift.state.output import Checkpoint
 from catdrift.transforms.batch.routing import bucket_of
 from catdrift.transforms.context import Context
 
@@ -35,7 +35,7 @@ class StepModels(beam.DoFn):
 
     Outputs:
         tickets: For each load, the labeller of each of its windows.
-        judged: For each bucket, its `Judged` windows.
+        judged: For each bucket, its `JudgedWindow` windows.
         checkpoints: The state for the next run.
         alarms: The alarms that no earlier run has announced.
     """
@@ -63,7 +63,7 @@ class StepModels(beam.DoFn):
         waiting.clear()
         walk = _Walk(self.context, self.context.checkpoint(*json.loads(stream)), horizons[0])
         sent: dict[tuple[str, Any], list[Any]] = defaultdict(list)
-        for (output, addresses, window), parcel in self.context.shelf.put_all(
+        for (output, addresses, window), parcel in self.context.scratch_files.put_all(
             walk.through(summaries)
         ):
             for address in addresses:
@@ -82,11 +82,13 @@ class StepModels(beam.DoFn):
 
 
 def with_horizon(
-    element: tuple[str, Summary | None], ledger: Ledger, context: Context
+    element: tuple[str, Summary | None], input_stats: InputStats, context: Context
 ) -> tuple[str, Any]:
     """Timers cannot read side inputs on every runner, so each summary carries what they need."""
     branch, plan = json.loads(element[0])[0], context.plan
-    horizon = Horizon(ledger.complete_before(plan, branch), ledger.final_before(plan, branch))
+    horizon = Horizon(
+        input_stats.complete_before(plan, branch), input_stats.final_before(plan, branch)
+    )
     return element[0], (element[1], horizon)
 
 
@@ -95,10 +97,10 @@ class _Walk:
 
     def __init__(self, context: Context, saved: Checkpoint, horizon: Horizon) -> None:
         self.context, self.saved, self.horizon = context, saved, horizon
-        self.judge = self.final = Judge(
+        self.judge = self.final = KeyedModel(
             context.plan, saved.branch, saved.key, saved.stream, saved.window
         )
-        self.alarms: list[Judged] = []
+        self.alarms: list[JudgedWindow] = []
 
     def through(
         self, summaries: Iterable[Summary | None]
@@ -119,9 +121,9 @@ class _Walk:
             self._note_alarms(empties)
             yield ("judged", [(self.judge.branch, 0)], complete_before), empties
 
-    def _note_alarms(self, windows: list[Judged]) -> None:
+    def _note_alarms(self, windows: list[JudgedWindow]) -> None:
         self.alarms += [
-            replace(each, portrait=None)
+            replace(each, profile=None)
             for each in windows
             if each.verdict.alarm and each.window not in self.saved.alarmed
         ]

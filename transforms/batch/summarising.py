@@ -8,8 +8,8 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 
-from catdrift.judging import Summary
-from catdrift.stream.samples import Sample
+from catdrift.features.samples import Sample
+from catdrift.keyed_model import Summary
 from catdrift.transforms.batch.routing import Load
 from catdrift.transforms.composite import Composite
 from catdrift.transforms.context import Context
@@ -30,7 +30,7 @@ class Summarise(Composite):
 
 
 def _count(load: Load, context: Context) -> Iterator[Any]:
-    for (stream, shard, summary), parcel in context.shelf.put_all(_samples(load)):
+    for (stream, shard, summary), parcel in context.scratch_files.put_all(_samples(load)):
         summary = replace(summary, shortlist=parcel)
         if load.siblings == 1:
             yield stream, summary
@@ -63,4 +63,4 @@ def _merge(
     first, last = min(part.first for part in parts), max(part.last for part in parts)
     loads = tuple(load for part in parts for load in part.loads)
     absent = tuple({pair for part in parts for pair in part.absent})
-    return stream, Summary(window, context.shelf.put(sample), first, last, loads, absent)
+    return stream, Summary(window, context.scratch_files.put(sample), first, last, loads, absent)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import apache_beam as beam
 from apache_beam.pvalue import AsList
 
-from catdrift.inputs.ledger import Ledger
-from catdrift.judging import Judged
-from catdrift.store import avro, formats, kept
-from catdrift.store.committing import Run, Staged
-from catdrift.store.state import ROWS, WORK, Alarm, Checkpoint, model_name
+from catdrift.io import formats
+from catdrift.keyed_model import JudgedWindow
+from catdrift.state import avro, kept_rows
+from catdrift.state.commits import Run, Staged
+from catdrift.state.input_stats import InputStats
+from catdrift.state.output import ROWS, WORK, Alarm, Checkpoint, model_name
 from catdrift.transforms import alerts
 from catdrift.transforms.batch.graph import Outputs
 from catdrift.transforms.context import KEPT, Context, Part
@@ -28,7 +29,9 @@ class FolderSink:
             yield run.stage(avro.dumps(made), model_name(made.branch, made.key))
         elif made.table == KEPT:
             yield run.stage(
-                kept.dumps(made.rows, made.branch), f"{ROWS}/run-{run.number:06}-*.parquet", True
+                kept_rows.dumps(made.rows, made.branch),
+                f"{ROWS}/run-{run.number:06}-*.parquet",
+                True,
             )
         else:
             data = formats.dumps(made.rows, run.plan.settings.format)
@@ -40,18 +43,20 @@ class FolderSink:
 
     def commit_after(self, outputs: Outputs) -> beam.PCollection:
         """The commit is a step of the pipeline, as a template's launcher does not wait for the job."""
-        return outputs.ledger | "Commit" >> beam.Map(
+        return outputs.input_stats | "Commit" >> beam.Map(
             self._commit, AsList(outputs.sunk), AsList(outputs.alarms)
         )
 
-    def _commit(self, ledger: Ledger, staged: Sequence[Staged], alarms: Sequence[Judged]) -> None:
+    def _commit(
+        self, input_stats: InputStats, staged: Sequence[Staged], alarms: Sequence[JudgedWindow]
+    ) -> None:
         lease, first_try = self.context.lease, not self.run.is_committed()
         if first_try:
             if lease:
                 lease.check()
             self.context.did("drifts", len(alarms))
             alerts.publish(self.alert_topic, sorted(alarms, key=lambda a: a.window), self.run.plan)
-        self.run.commit(staged, ledger, [Alarm(a.branch, a.key, a.window) for a in alarms])
+        self.run.commit(staged, input_stats, [Alarm(a.branch, a.key, a.window) for a in alarms])
         self.run.output.clear(WORK if first_try else self.run.work)
         if lease:
             lease.release()

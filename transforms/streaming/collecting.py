@@ -19,14 +19,14 @@ from apache_beam.transforms.userstate import (
 )
 from apache_beam.utils.timestamp import Timestamp
 
-from catdrift.inputs.gathering import gather, is_event_log
-from catdrift.inputs.plan import Plan
-from catdrift.inputs.preparing import Prepared
-from catdrift.inputs.rows import Rows
-from catdrift.judging import Summary
-from catdrift.store.shelf import Parcel, Shelf, Span
-from catdrift.store.state import ROWS
-from catdrift.stream.samples import Sample
+from catdrift.features.plan import Plan
+from catdrift.features.related_rows import gather, is_event_log
+from catdrift.features.rows import Rows
+from catdrift.features.samples import Sample
+from catdrift.io.prepared import Prepared
+from catdrift.io.scratch import Packed, ScratchFiles, Span
+from catdrift.keyed_model import Summary
+from catdrift.state.output import ROWS
 from catdrift.transforms.context import Context, Part
 
 SHARDS = 8
@@ -60,8 +60,8 @@ class Notice:
 class Held:
     """Rows that wait for their model: what is clustered, and the input rows behind that."""
 
-    units: Parcel | None
-    inputs: Parcel | None
+    units: Packed | None
+    inputs: Packed | None
 
     def files(self) -> list[str]:
         contents = {parcel.content for parcel in (self.units, self.inputs) if parcel}
@@ -94,8 +94,8 @@ def rejections(part: Part) -> Iterator[Any]:
         yield TaggedOutput("rejected", (uuid.uuid4().hex, part))
 
 
-def parcels(rows: Rows) -> Iterator[Parcel]:
-    parcel = Shelf().put(rows)
+def parcels(rows: Rows) -> Iterator[Packed]:
+    parcel = ScratchFiles().put(rows)
     if parcel.size <= PARCEL_BYTES or len(rows) == 1:
         yield parcel
         return
@@ -105,13 +105,13 @@ def parcels(rows: Rows) -> Iterator[Parcel]:
         yield from parcels(rows.take(part))
 
 
-def _held(units: Rows, events: Rows | None, shelf: Shelf) -> list[Held]:
+def _held(units: Rows, events: Rows | None, scratch_files: ScratchFiles) -> list[Held]:
     """A closed window's loads. Those of a large one wait in files, if the job has a folder, as
     Dataflow also limits all that one timer may send."""
     packed = [(True, parcel) for parcel in parcels(units)]
     packed += [(False, parcel) for parcel in parcels(events)] if events else []
     if sum(parcel.size for _, parcel in packed) > SENT_BYTES:
-        packed = [(is_units, shelf.put(parcel.open())) for is_units, parcel in packed]
+        packed = [(is_units, scratch_files.put(parcel.open())) for is_units, parcel in packed]
     return [
         Held(parcel if is_units else None, None if is_units and events else parcel)
         for is_units, parcel in packed
@@ -131,7 +131,7 @@ class CollectRows(beam.DoFn):
 
     def process(
         self,
-        element: tuple[str, tuple[int, Parcel]],
+        element: tuple[str, tuple[int, Packed]],
         rows: Any = beam.DoFn.StateParam(ROWS),
         windows: Any = beam.DoFn.StateParam(WINDOWS),
         close: Any = beam.DoFn.TimerParam(CLOSE),
@@ -176,10 +176,12 @@ class CollectRows(beam.DoFn):
             yield json.dumps([branch, key]), Summary(window, None)
             return
         held = _held(
-            units, inputs if is_event_log(self.context.plan, branch) else None, self.context.shelf
+            units,
+            inputs if is_event_log(self.context.plan, branch) else None,
+            self.context.scratch_files,
         )
         loads = {uuid.uuid4().hex: each for each in held}
         yield from (TaggedOutput("held", load) for load in loads.items())
-        shortlist, times = Shelf().put(Sample.of(units.tokens).shortlist()), units["time"]
+        shortlist, times = ScratchFiles().put(Sample.of(units.tokens).shortlist()), units["time"]
         span, absent = (int(times.min()), int(times.max())), units.absent(np.arange(len(units)))
         yield json.dumps([branch, key]), Summary(window, shortlist, *span, tuple(loads), absent)

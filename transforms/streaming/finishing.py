@@ -9,10 +9,11 @@ import apache_beam as beam
 from apache_beam.coders import PickleCoder
 from apache_beam.transforms.userstate import BagStateSpec, ReadModifyWriteStateSpec
 
-from catdrift.census import Census, label_all
-from catdrift.inputs.gathering import reject
-from catdrift.inputs.preparing import LATE
-from catdrift.judging import assignments, window_tables
+from catdrift.features.related_rows import reject
+from catdrift.io.prepared import LATE
+from catdrift.model.cluster_counts import ClusterCounts, label_all
+from catdrift.model.methods import method_of
+from catdrift.result_rows import assignments, window_tables
 from catdrift.transforms.context import KEPT, Context, Part
 from catdrift.transforms.streaming.collecting import Held
 from catdrift.transforms.streaming.releasing import Release, Ticket
@@ -36,7 +37,7 @@ class Sink(Protocol):
 @dataclass(frozen=True)
 class Labelled:
     window: int
-    census: Census
+    cluster_counts: ClusterCounts
     files: tuple[str, ...]
 
 
@@ -62,19 +63,19 @@ class LabelRows(beam.DoFn):
         first.clear()
         held, ticket = (news, other) if isinstance(news, Held) else (other, news)
         window = ticket.branch, ticket.key, ticket.window
-        parts, census = self._parts(held, ticket)
+        parts, cluster_counts = self._parts(held, ticket)
         files = held.files()  # Listed with the window's own, so as to be deleted with its rows.
         for part in parts:
             elements, written = self.sink.write(part, window if ticket.labeller else None, load)
             files += written
             yield from elements
         if ticket.labeller:
-            labelled = Labelled(ticket.window, census, tuple(files))
+            labelled = Labelled(ticket.window, cluster_counts, tuple(files))
             yield beam.pvalue.TaggedOutput("labelled", (json.dumps(window[:2]), labelled))
 
-    def _parts(self, held: Held, ticket: Ticket) -> tuple[list[Part], Census]:
+    def _parts(self, held: Held, ticket: Ticket) -> tuple[list[Part], ClusterCounts]:
         plan, branch = self.context.plan, ticket.branch
-        parts, census = [], Census({})
+        parts, cluster_counts = [], ClusterCounts({})
         if held.inputs and not ticket.labeller:
             parts.append(Part("rejected", reject(held.inputs.open(), LATE, plan, branch)))
             self.context.did("rejected", len(parts[0].rows))
@@ -82,10 +83,12 @@ class LabelRows(beam.DoFn):
             parts.append(Part(KEPT, held.inputs.open(), True, branch))
         if held.units and ticket.labeller:
             rows = held.units.open()
-            labels, census = label_all(rows.tokens, ticket.labeller.open(), plan.method(branch))
+            labels, cluster_counts = label_all(
+                rows.tokens, ticket.labeller.open(), method_of(plan, branch)
+            )
             parts.append(Part("assignments", assignments(rows, labels, branch, plan)))
             self.context.did("labelled", len(rows))
-        return parts, census
+        return parts, cluster_counts
 
 
 @dataclass
@@ -121,8 +124,10 @@ class FinishWindows(beam.DoFn):
             waiting.add(item)
 
     def _finish(self, release: Release, loads: list[Labelled]) -> Iterator[Any]:
-        census = Census.total(load.census for load in loads)
-        counted = [(each, census if each.portrait else Census({})) for each in release.judged]
+        cluster_counts = ClusterCounts.total(load.cluster_counts for load in loads)
+        counted = [
+            (each, cluster_counts if each.profile else ClusterCounts({})) for each in release.judged
+        ]
         files = [name for load in loads for name in load.files]
         window = release.branch, release.key, release.window
         if counted and not loads:

@@ -18,9 +18,9 @@ from apache_beam.transforms.userstate import (
     on_timer,
 )
 
-from catdrift.inputs.plan import Plan
-from catdrift.judging import Judge, Judged, Summary
-from catdrift.store.shelf import Parcel, Shelf
+from catdrift.features.plan import Plan
+from catdrift.io.scratch import Packed, ScratchFiles
+from catdrift.keyed_model import JudgedWindow, KeyedModel, Summary
 from catdrift.transforms.context import Context
 from catdrift.transforms.streaming.collecting import Closing, Notice
 from catdrift.transforms.streaming.silence import Passed
@@ -33,7 +33,7 @@ class Ticket:
     branch: str
     key: str
     window: int
-    labeller: Parcel | None
+    labeller: Packed | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Release:
         serial: Its place among this stream's releases in this job.
         judged: The empty windows before it, and itself. None at all if its cases all went on.
             For a key that has fallen silent, only empty ones.
-        stream: The `Stream` after it.
+        stream: The `ModelState` after it.
         loads: How many loads are being labelled.
         final_before: Earlier windows of this stream can no longer be reopened.
     """
@@ -53,8 +53,8 @@ class Release:
     key: str
     window: int
     serial: int
-    judged: tuple[Judged, ...] = ()
-    stream: Parcel | None = None
+    judged: tuple[JudgedWindow, ...] = ()
+    stream: Packed | None = None
     loads: int = 0
     final_before: int | None = None
 
@@ -102,7 +102,7 @@ class _Queue:
         self.passed -= due
         return max((window for window in due if not self.is_late(window)), default=None)
 
-    def unreported(self, empties: list[Judged]) -> list[Judged]:
+    def unreported(self, empties: list[JudgedWindow]) -> list[JudgedWindow]:
         return [each for each in empties if self.reported is None or each.window > self.reported]
 
     def pop_ready(self) -> int | None:
@@ -142,7 +142,7 @@ class ReleaseWindows(beam.DoFn):
         waiting = queue.read()
         if waiting is None:
             saved = self.context.checkpoint(branch, key)
-            model.write((Shelf().put(saved.stream), saved.window))
+            model.write((ScratchFiles().put(saved.stream), saved.window))
             waiting = _Queue(saved.window)
         if isinstance(news, Notice):
             waiting.vouched = waiting.released
@@ -191,14 +191,16 @@ class ReleaseWindows(beam.DoFn):
                 yield json.dumps([branch, key]), Release(branch, key, window, waiting.serial)
                 continue
             packed, previous = model.read()
-            judge = Judge(plan, branch, key, packed.open(), previous)
+            judge = KeyedModel(plan, branch, key, packed.open(), previous)
             judge, empties = judge.take_empties(window, window)
             # A drain closes every window at once, though some have not even ended.
             complete = plan.windows.end(window) + plan.idle_gap(branch) <= time.time_ns() // 1_000
             judge, judged = judge.take(parts, complete)
-            packed = Shelf().put(judge.stream)
+            packed = ScratchFiles().put(judge.stream)
             model.write((packed, window))
-            yield from _tickets(parts, Ticket(branch, key, window, Shelf().put(judge.labeller)))
+            yield from _tickets(
+                parts, Ticket(branch, key, window, ScratchFiles().put(judge.labeller))
+            )
             loads = sum(len(part.loads) for part in parts)
             final = waiting.final_before(plan, branch, max(part.last for part in parts))
             release = Release(
@@ -214,7 +216,7 @@ class ReleaseWindows(beam.DoFn):
             yield json.dumps([branch, key]), release
         if (window := waiting.pop_passed()) is not None:
             packed, previous = model.read()
-            judge = Judge(plan, branch, key, packed.open(), previous)
+            judge = KeyedModel(plan, branch, key, packed.open(), previous)
             if empties := waiting.unreported(judge.silence(window + 1)):
                 waiting.released = waiting.reported = window = empties[-1].window
                 waiting.serial += 1

@@ -9,7 +9,7 @@ import apache_beam as beam
 from apache_beam.coders import PickleCoder
 from apache_beam.transforms.userstate import BagStateSpec, ReadModifyWriteStateSpec
 
-from catdrift.judging import MOST_EMPTY
+from catdrift.keyed_model import MOST_EMPTY
 from catdrift.transforms.streaming.collecting import Notice
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from catdrift.store import files, formats, kept, streamed
-from catdrift.store.committing import Run
-from catdrift.store.locks import Lease
-from catdrift.store.state import ROWS, Pending
+from catdrift.io import files, formats
+from catdrift.state import kept_rows, streamed
+from catdrift.state.commits import Run
+from catdrift.state.locks import Lease
+from catdrift.state.output import ROWS, Pending
 from catdrift.transforms import alerts
 from catdrift.transforms.context import KEPT, Part
 from catdrift.transforms.streaming.releasing import Release
@@ -24,7 +25,7 @@ class FolderSink:
     ) -> tuple[Iterable[Any], list[str]]:
         self.lease.check()
         if part.table == KEPT:
-            folder, data = ROWS, kept.dumps(part.rows, part.branch)
+            folder, data = ROWS, kept_rows.dumps(part.rows, part.branch)
         else:
             folder, data = part.table, formats.dumps(part.rows, self.run.plan.settings.format)
         target = streamed.window_file(self.run, folder, window, name)

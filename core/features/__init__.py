@@ -1,0 +1,1 @@
+"""Columns, bins, times and windows, and rows as integer codes."""

@@ -1,0 +1,109 @@
+"""What is settled once, before a stream's first run: its columns, bins and order of dates."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Self
+
+import pyarrow as pa
+
+from catdrift.errors import InputError
+from catdrift.features import times
+from catdrift.features.field_choice import choose_fields
+from catdrift.features.fields import Field
+from catdrift.features.times import SECOND, TimeReader
+from catdrift.features.windows import Windows
+from catdrift.settings import ROLES, Settings
+from catdrift.text import fold_name
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings, with the record branch's fields and the order of day and month."""
+
+    settings: Settings
+    fields: tuple[Field, ...] = ()
+    day_first: bool | None = None
+
+    @classmethod
+    def without_sample(cls, settings: Settings) -> Self:
+        """For input that cannot be looked at first. Columns are text unless bins are given."""
+        if "records" not in settings.branches:
+            return cls(settings)
+        if not settings.columns:
+            raise InputError(
+                "Name the columns to cluster with --columns: this input cannot be sampled first."
+            )
+        names = list(dict.fromkeys([*settings.columns, *settings.exact]))
+        nothing = pa.table([pa.array([], pa.string())] * len(names), names=names)
+        return cls(settings, choose_fields(nothing, settings, "--columns").fields)
+
+    @cached_property
+    def windows(self) -> Windows:
+        if self.settings.window_rows:
+            return Windows(self.settings.window_rows, None)
+        return Windows((self.settings.window or 0) * SECOND, self.settings.timezone)
+
+    @property
+    def times(self) -> TimeReader:
+        return TimeReader(self.settings.timezone, self.settings.time_format, self.day_first)
+
+    @property
+    def roles(self) -> list[str]:
+        return role_columns(self.settings)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.roles, *(field.name for field in self.fields)]
+
+    @property
+    def items_are_exact(self) -> bool:
+        items = self.settings.sequence or self.settings.event or ""
+        return fold_name(items) in map(fold_name, self.settings.exact)
+
+    def moment(self, time: str | datetime | None, option: str = "--until") -> int | None:
+        """A time that the user typed, or `now`."""
+        if time is None:
+            return None
+        typed = datetime.now(UTC).isoformat() if time == "now" else str(time)
+        (moment,) = self.times.read(pa.array([typed])).tolist()
+        if moment == times.NO_TIME:
+            raise InputError(
+                f"{option} must be a time such as 2024-05-31T00:00, or now, not {time!r}."
+            )
+        return int(moment)
+
+    def wait(self, watermark_follows_time: bool) -> int:
+        """How long a streaming window stays open once the watermark has passed its end.
+
+        A time column lags behind a watermark that follows the time of publishing, so by default
+        it is given a window to catch up.
+        """
+        settings = self.settings
+        if settings.case and not settings.idle_gap:
+            raise InputError(
+                "A stream of events needs --idle-gap, such as 30m, to tell when a case has ended."
+            )
+        prompt = watermark_follows_time or not settings.time
+        return ((settings.allowed_lateness or 0) if prompt else settings.lateness) * SECOND
+
+    def complete_before(self, position: int, time: int | None, branch: str) -> int:
+        """The first window that may still be waiting for rows, at this row and time of the stream."""
+        reached = position if self.settings.window_rows else time
+        return self.windows.at((reached or 0) - self.idle_gap(branch))
+
+    def first_open(self, time: int) -> int:
+        """The first window that still takes rows, once the stream has reached `time`."""
+        return self.windows.at(time - self.settings.lateness * SECOND)
+
+    def final_before(self, first_open: int, branch: str) -> int:
+        """The first window whose results may change, if rows may come from `first_open` on."""
+        return self.windows.at(self.windows.start(first_open) - self.idle_gap(branch))
+
+    def idle_gap(self, branch: str) -> int:
+        """How long after a window's end one of its cases may still go on."""
+        return (self.settings.idle_gap or 0) * SECOND if branch == "sequences" else 0
+
+
+def role_columns(settings: Settings) -> list[str]:
+    return [name for role in ROLES if (name := getattr(settings, role))]

@@ -1,0 +1,243 @@
+"""Times as people write them, as microseconds since 1970.
+
+ISO 8601 is read by Arrow. Anything else is cut into a date, which dateutil reads, and a time of
+day. A column has few distinct dates, so even the slow way is quick.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from catdrift import limits
+from catdrift.arrays import Flags, Floats, Ints
+from catdrift.errors import InputError
+from catdrift.features.columns import as_text
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+NO_TIME = np.iinfo(np.int64).min
+
+_EARLIEST, _LATEST = (
+    int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * SECOND
+    for year in (limits.FIRST_YEAR, limits.LAST_YEAR + 1)
+)
+_PARTS = (
+    r"(?i)^(?P<date>.+?)(?:,? +|[T_:])(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>Z|UTC|GMT)?"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?$"
+)
+_DATE_OF_FORMAT = re.compile(r"(.+?)(,? +|[T_:])%[HI]:%M(:%S([.,]%f)?)?( ?%p)?( ?%z)?")
+_DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?:\d\d|\d{4})\b"
+_DOUBTFUL = {
+    r"^[3-5]\d{4}(\.\d+)?$": "excel or epoch",
+    r"^(19|20)\d\d$": "%Y or epoch",
+    r"^(19|20)\d\d(0[1-9]|1[0-2])$": "%Y%m or epoch",
+    r"^\d\d(0[1-9]|1[0-2])[0-3]\d$": "%y%m%d or epoch",
+    r"^\d\d-\d\d-\d\d(\D|$)": "%y-%m-%d, %d-%m-%y or %m-%d-%y",
+}
+_NUMBER = r"^-?\d{1,19}(\.\d+)?([eE]\+?\d\d?)?$"
+
+
+@dataclass(frozen=True)
+class TimeReader:
+    """How a column of times is read.
+
+    Attributes:
+        zone: The zone of times that name none.
+        format: A strptime format, `epoch` or `excel`. Times that need no format are still read.
+        day_first: The order in dates such as 03/04/2024; None if the input has not shown it.
+    """
+
+    zone: str = "UTC"
+    format: str | None = None
+    day_first: bool | None = None
+
+    def read(self, column: pa.Array | pa.ChunkedArray) -> Ints:
+        """Each time, or `NO_TIME` for one that cannot be read or is out of range."""
+        if not pa.types.is_timestamp(column.type):
+            column = self._from_text(as_text(column))
+        if column.type.tz is None:
+            column = place_in_zone(column, self.zone)
+        micros = column.cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64())
+        times = micros.fill_null(NO_TIME).to_numpy()
+        return np.where((times >= _EARLIEST) & (times < _LATEST), times, NO_TIME)
+
+    def _from_text(self, texts: pa.Array) -> pa.Array:
+        if self.format is None:
+            for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us")):
+                try:
+                    texts[:1].cast(kind)  # A cast that fails is slow, so try one value first.
+                    return texts.cast(kind)
+                except pa.ArrowInvalid:
+                    continue
+        encoded = texts.dictionary_encode()
+        words = pc.replace_substring_regex(encoded.dictionary, r"[\s\xa0\x{202f}]+", " ")
+        # Go and JavaScript name the zone after its offset.
+        words = pc.replace_substring_regex(
+            words, r"([+-]\d{4}) (\(.*\)|[A-Z]{3,5}|[+-]\d+)\s*$", r"\1"
+        )
+        words = pc.replace_substring_regex(words, r"^(\d{8}T\d\d)(\d\d)(\d\d)", r"\1:\2:\3")
+        micros, zoned = self._from_words(pc.utf8_trim(words, " []"))
+        clock = pa.array(micros, pa.timestamp("us"), mask=micros == NO_TIME)
+        times = pc.if_else(zoned, place_in_zone(clock, "UTC"), place_in_zone(clock, self.zone))
+        return times.take(encoded.indices)
+
+    def _from_words(self, words: pa.Array) -> tuple[Ints, Flags]:
+        """Each word's time, and whether that is in UTC rather than on the local clock."""
+        numeric = pc.match_substring_regex(words, _NUMBER).to_numpy(zero_copy_only=False)
+        micros, zoned = np.full(len(words), NO_TIME), np.zeros(len(words), bool)
+        if self.format and "%" in self.format and not _DATE_OF_FORMAT.fullmatch(self.format):
+            for index, word in enumerate(words.to_pylist()):
+                micros[index], zoned[index] = _by_format(word, self.format)
+        for chosen, read in ((numeric, self._from_numbers), (~numeric, self._from_calendar)):
+            if (rest := chosen & (micros == NO_TIME)).any():
+                micros[rest], zoned[rest] = read(words.filter(rest))
+        return micros, zoned
+
+    def _from_numbers(self, words: pa.Array) -> tuple[Ints, Flags]:
+        numbers = words.cast(pa.float64()).to_numpy()
+        if self.format == "excel":
+            seconds = np.round((np.clip(numbers, -1e6, 1e6) - 25_569) * 86_400)
+            return seconds.astype(np.int64) * SECOND, np.zeros(len(numbers), bool)
+        # Seconds, milliseconds, microseconds or nanoseconds: only one gives a year before 5138.
+        scale = np.array([1e6, 1e3, 1, 1e-3])[np.digitize(abs(numbers), [1e11, 1e14, 1e17])]
+        micros = np.round(np.clip(numbers * scale, -1e18, 1e18)).astype(np.int64)
+        packed = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?$"
+        dated = pc.match_substring_regex(words, packed).to_numpy(zero_copy_only=False)
+        dated = dated & (self.format != "epoch")
+        if dated.any():
+            spread = pc.replace_substring_regex(words.filter(dated), packed, r"\1-\2-\3 \4:\5:\6")
+            micros[dated] = self._from_calendar(pc.utf8_rtrim(spread, " :"))[0]
+        return micros, ~dated
+
+    def _from_calendar(self, words: pa.Array) -> tuple[Ints, Flags]:
+        parts = pc.extract_regex(words, _PARTS)
+
+        def text(name: str) -> pa.Array:
+            return pc.struct_field(parts, name).fill_null("")
+
+        def number(name: str) -> Floats:
+            digits = pc.replace_substring(pc.utf8_lpad(text(name), 1, "0"), ",", ".")
+            return digits.cast(pa.float64()).to_numpy()
+
+        def has(name: str, pattern: str = ".") -> Flags:
+            return pc.match_substring_regex(text(name), pattern).to_numpy(zero_copy_only=False)
+
+        dates = pc.binary_join_element_wise(text("date"), text("year"), "")
+        dates = pc.if_else(parts.is_valid(), dates, words).dictionary_encode()
+        known = [_day(word, self.format, self.day_first) for word in dates.dictionary.to_pylist()]
+        days = np.array(known, float)[dates.indices.to_numpy()]
+        hour, minute, second = number("hour"), number("minute"), number("second")
+        valid = (
+            ~np.isnan(days)
+            & (hour <= np.where(has("half"), 12, 24))
+            & (minute < 60)
+            & (second < 61)
+        )
+        hour = np.where(has("half"), hour % 12 + 12 * has("half", "(?i)p"), hour)
+        ahead = np.where(has("sign", "-"), -1, 1) * (number("hours") * 60 + number("minutes"))
+        within = np.floor(((hour * 60 + minute - ahead) * 60 + second) * SECOND + 1e-3)
+        micros = np.nan_to_num(days).astype(np.int64) * DAY + within.astype(np.int64)
+        return np.where(valid, micros, NO_TIME), has("utc") | has("sign")
+
+
+def place_in_zone(clock: pa.Array, zone: str) -> pa.Array:
+    """Readings of a zone's clock as moments. An hour that occurs twice is taken the first time."""
+    if zone != "UTC":
+        clock = pc.assume_timezone(clock, zone, ambiguous="earliest", nonexistent="latest")
+    return clock.cast(pa.timestamp("us", "UTC"), safe=False)
+
+
+def day_orders(texts: pa.Array) -> dict[str, str]:
+    """An example of each kind of date found: `day` first, `month` first, or `either`."""
+    parts = pc.extract_regex(pc.utf8_trim_whitespace(texts), _DAY_AND_MONTH)
+    texts, parts = texts.filter(parts.is_valid()), parts.drop_null()
+    first, second = (parts.field(name).cast(pa.int64()).to_numpy() for name in ("first", "second"))
+    kinds = {
+        "day": (first > 12) & (first < 32) & (second <= 12),
+        "month": (second > 12) & (second < 32) & (first <= 12),
+        "either": (first <= 12) & (second <= 12) & (first != second),
+    }
+    return {
+        kind: texts[int(found.argmax())].as_py() for kind, found in kinds.items() if found.any()
+    }
+
+
+def settle_day_order(examples: dict[str, str], where: str) -> bool | None:
+    """Whether the day comes first, from `day_orders` of the whole input."""
+    if ("day" in examples) != ("month" in examples):
+        return "day" in examples
+    if "day" in examples:
+        raise InputError(
+            f"{where}: {examples['day']!r} has the day first but {examples['month']!r} the month. "
+            "Say which is right with --time-format."
+        )
+    if "either" not in examples:
+        return None
+    if re.match(r"\s*\d+\.", examples["either"]):  # No custom puts the month first with points.
+        return True
+    raise InputError(
+        f"{where}: {examples['either']!r} could have the day or the month first. "
+        "Say which with --time-format, such as %d/%m/%Y or %m/%d/%Y."
+    )
+
+
+def check_doubtful(texts: pa.Array, where: str) -> None:
+    """Refuse a column whose times mostly have a second reading, as likely as the usual one."""
+    filled = len(texts.filter(pc.match_substring_regex(texts, "[1-9]")))
+    for pattern, formats in _DOUBTFUL.items():
+        doubtful = texts.filter(pc.match_substring_regex(texts, pattern))
+        if len(doubtful) > 0.6 * filled:
+            raise InputError(
+                f"{where}: {doubtful[0].as_py()!r} can be read in two ways. "
+                f"Say which with --time-format {formats}."
+            )
+
+
+def _by_format(word: str, format: str) -> tuple[int, bool]:
+    try:
+        moment = datetime.strptime(word, format)
+    except (ValueError, re.error):
+        return NO_TIME, False
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    return since // since.resolution, moment.tzinfo is not None
+
+
+@lru_cache(maxsize=2**16)
+def _day(word: str, format: str | None, day_first: bool | None) -> int | None:
+    """The day, counted from 1970, that a date names in full."""
+    if format and "%" in format:
+        timed = _DATE_OF_FORMAT.fullmatch(format)
+        micros, _ = _by_format(word, timed[1] if timed else format)
+        if micros != NO_TIME:
+            return micros // DAY
+    loose = re.search(_DAY_AND_MONTH.replace("^", r"(?<![\d./-])"), word)
+    if len(word) > 40 or ":" in word:
+        return None
+    try:
+        # With two different defaults, a date that lacks a part comes out two ways.
+        first, second = (
+            parser.parse(
+                word, default=datetime(year, month, month), dayfirst=bool(loose and day_first)
+            )
+            for year, month in ((2000, 1), (2004, 3))
+        )
+    except (ValueError, OverflowError):
+        return None
+    if loose:  # dateutil would swap the day and the month of a date that does not fit.
+        wanted = {int(loose["first" if order else "second"]) for order in _orders(day_first)}
+        if wanted != {first.day}:
+            return None
+    if first != second or first.time() != datetime.min.time():
+        return None
+    return (first.date() - date(1970, 1, 1)).days
+
+
+def _orders(day_first: bool | None) -> tuple[bool, ...]:
+    return (True, False) if day_first is None else (day_first,)

@@ -1,0 +1,103 @@
+"""The files that the user's paths, folders and globs stand for."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from catdrift.errors import InputError
+from catdrift.io import files
+from catdrift.io.files import Entry
+from catdrift.text import listed
+
+_FORMATS = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv", ".txt"], "csv"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    ".avro": "avro",
+}
+
+
+def format_of(path: str) -> str | None:
+    return _FORMATS.get(PurePosixPath(path.lower().removesuffix(".gz")).suffix)
+
+
+def name_order(path: str) -> tuple[list[str], str]:
+    """Sorts by name, with `part2` before `part10`."""
+    return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", path)], path
+
+
+def partitions(path: str) -> dict[str, str]:
+    """The columns that Hive, Spark and pandas move into folder names, such as `region=EU/`."""
+    found = re.findall(r"(?:^|/)(\w+)=([^/]*)(?=/)", path)
+    return {
+        name: "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for name, value in found
+    }
+
+
+def list_inputs(names: Sequence[str], output: str | None = None) -> tuple[list[Entry], list[str]]:
+    """The readable files, each once and by name, and those in folders or globs that are not."""
+    found: dict[str, Entry] = {}
+    skipped = []
+    inside_output = files.join(files.absolute(output), "") if output else None
+    for name in names:
+        for entry in _expand(name):
+            real = files.absolute(entry.path)
+            if entry.path == name and format_of(name) is None:
+                raise InputError(
+                    f"{name}: cannot tell the format. Save it as CSV, JSON Lines, Avro or Parquet, "
+                    "under a name that ends in .csv, .tsv, .jsonl, .avro or .parquet (.gz may follow)."
+                )
+            if entry.path != name and inside_output and real.startswith(inside_output):
+                continue
+            if format_of(entry.path):
+                found.setdefault(real, entry)
+            else:
+                skipped.append(entry.path)
+    return sorted(found.values(), key=lambda entry: name_order(entry.path)), skipped
+
+
+def existing_inputs(names: Sequence[str]) -> list[Entry]:
+    entries, _ = list_inputs(names)
+    if not entries:
+        raise nothing_matches(names)
+    return entries
+
+
+def nothing_matches(names: Sequence[str]) -> InputError:
+    return InputError(f"No CSV, JSON Lines, Avro or Parquet file matches {listed(names, 3)}.")
+
+
+def _expand(name: str) -> list[Entry]:
+    fixed = re.split(r"[*?[]", name)[0]
+    if files.is_cloud(name):
+        listed = files.starting(fixed)
+        if exact := [entry for entry in listed if entry.path == name]:
+            return exact
+        pattern = re.compile(_as_regex(name.rstrip("/")) + "(/.*)?")
+        found = [entry for entry in listed if pattern.fullmatch(entry.path)]
+    elif os.path.isfile(name):
+        return [files.stat(name)]
+    elif os.path.isdir(name):
+        fixed, found = name, files.under(name)
+    elif fixed == name:
+        raise InputError(f"{name}: no such file or folder.")
+    else:
+        paths = glob.glob(name, recursive=True)
+        found = [
+            e for p in paths for e in (files.under(p) if os.path.isdir(p) else [files.stat(p)])
+        ]
+    # Hidden files, and the markers and drafts that other jobs leave, such as _SUCCESS.
+    start = len(name) if fixed == name else fixed.rfind("/") + 1
+    return [entry for entry in found if not re.search(r"(^|/)[._]", entry.path[start:])]
+
+
+def _as_regex(pattern: str) -> str:
+    wild = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/?|\*|\?|\[[\w-]+\])", pattern)
+    return "".join(
+        wild.get(part, part) if i % 2 else re.escape(part) for i, part in enumerate(parts)
+    )

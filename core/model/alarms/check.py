@@ -1,0 +1,229 @@
+"""One window held against a forecast: which of its cells are off."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from catdrift.arrays import Flags, Floats, Ints
+from catdrift.model.alarms.calendar import DAY, Moment, Season
+from catdrift.model.alarms.deviance import TINY, surprise
+from catdrift.model.alarms.forecast import (
+    FALL,
+    FIRST_SWAY,
+    WAYS,
+    Cells,
+    Forecast,
+    Prediction,
+    Stats,
+    predict,
+)
+
+# Past this surprise a cell leans: too little for an alarm, but enough to keep an incident open.
+LEANING = 3
+# The CUSUM's allowance for each window, and its limit as a multiple of one window's.
+ALLOWANCE, SLOW_LIMIT = 1.5, 2
+# A limit is at least this much above the third highest surprise that such cells lately showed.
+PEAK_MARGIN = 1.15
+SETTLING_WINDOWS = 3
+# While an hour has come round only this often, anything that it showed last time is its rhythm.
+FIRST_VISITS = 2
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a cell must pass to be off.
+
+    Attributes:
+        surprise: The lowest limit on z.
+        scale: A factor on every limit, from the sensitivity and the stream's restlessness.
+        rows: The fewest rows by which it must be off.
+        wary: Whether a young forecast may put a column's many surprises down to its dispersion.
+    """
+
+    surprise: float
+    scale: float
+    rows: float
+    wary: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """For each cell, how it stands in this window.
+
+    Attributes:
+        size: |z|.
+        calm: For all cells together: whether none is off, and none has lately been.
+        material: Whether it is watched, and off by enough rows to matter.
+        slow: Whether only the CUSUM is past its limit.
+        off: Whether it is part of an incident.
+        was_off: Whether it was off, the same way, in the window before.
+        running: Whether it leaned this way in the window before.
+        repeats: For each season, whether it is off just as it was at that hour's last visit.
+        rhythm: Whether that is taken for the stream's rhythm, so that it is not off.
+        settled: Whether its new level has lasted long enough to be taken as normal.
+    """
+
+    forecast: Forecast
+    cells: Cells
+    moment: Moment | None
+    prediction: Prediction
+    z: Floats
+    size: Floats
+    limit: Floats
+    calm: bool
+    material: Flags
+    cusum: Floats
+    slow: Flags
+    off: Flags
+    was_off: Flags
+    running: Flags
+    repeats: list[Flags]
+    rhythm: Flags
+    settled: Flags
+
+    @classmethod
+    def of(
+        cls,
+        forecast: Forecast,
+        cells: Cells,
+        moment: Moment | None,
+        limits: Limits,
+        settling: bool = False,
+    ) -> Self:
+        """With `settling`, other cells have just settled, and those that moved with them do too."""
+        stats, predicted = forecast.stats, predict(forecast, cells, moment, limits.wary)
+        z = surprise(
+            cells.seen, predicted.expected, predicted.history, cells.total, predicted.dispersion
+        )
+        size, sign, gap = np.abs(z), np.sign(z), np.abs(cells.seen - predicted.expected)
+        limit = _limits(forecast, cells, z, limits)
+        material, leaned = (gap >= limits.rows) & cells.watched, stats.z * sign
+        cusum = np.maximum(stats.cusum * sign, 0) + np.minimum(size, limit)
+        cusum = np.maximum(cusum - ALLOWANCE, 0)
+        off = material & (np.maximum(size, cusum / SLOW_LIMIT) > limit)
+        running, none = leaned > ALLOWANCE, np.zeros(len(z), bool)
+        repeats: list[Flags] = []
+        slow = was_off = rhythm = settled = none
+        # Most windows have nothing off, and follow one that had nothing. They are spared the rest.
+        calm = not (settling or forecast.unsettled or np.count_nonzero(off))
+        if not calm:
+            sudden = material & (size > limit)
+            slow = off & (size > ALLOWANCE) & ~sudden
+            # A cell that has settled and goes on the same way, without a jump, is in a long ramp.
+            going_on = (stats.grace * sign > 0) & running & (size < leaned + LEANING)
+            was_off = ((stats.off > 0) & (leaned > 0)) | going_on
+            off, running = sudden | slow, running | was_off
+            notable = (gap >= limits.rows / 2) & cells.watched
+            lately = at_run_level(stats, predicted)
+            nearer = (np.abs(cells.seen - lately) < gap) & (size > ALLOWANCE) & (stats.off > 0)
+            off |= was_off & notable & ((size > LEANING) | nearer | (cusum > limit))
+            # A sudden change is not carried into the CUSUM, or it would seem to outlast its end.
+            cusum *= ~(sudden | (was_off & (stats.cusum == 0)))
+            for season in predicted.seasons:
+                again = (
+                    notable & _as_last_time(season, stats, cells, predicted, z)
+                    if off.any()
+                    else none
+                )
+                repeats.append(again & (again & off).any())
+                if season.earlier_visits <= FIRST_VISITS:
+                    rhythm = rhythm | repeats[-1]
+            off &= ~rhythm
+            settled = (
+                _settled(stats, cells, predicted, lately, off, running, moment, settling) & ~rhythm
+            )
+            off &= ~settled
+        found = material, cusum * sign, slow, off, was_off, running, repeats, rhythm, settled
+        return cls(forecast, cells, moment, predicted, z, size, limit, calm, *found)
+
+    @property
+    def fresh(self) -> Flags:
+        return self.off & ~self.was_off
+
+    @property
+    def has_settled(self) -> bool:
+        return not self.calm and bool(self.settled.any())
+
+    @property
+    def continuing(self) -> Flags:
+        return self.off & self.was_off
+
+    def strongest(self) -> tuple[float, float]:
+        """Of the cells that are within their limits, the nearest one's surprise, and its limit."""
+        size = self.size * (self.cells.watched & (self.size <= self.limit))
+        cell = (size / self.limit).argmax()
+        return float(size[cell]), float(self.limit[cell])
+
+
+def families(cells: Cells, z: Floats) -> Ints:
+    """Each cell's place among the peaks: its group, and the way in which it is off."""
+    return cells.groups * WAYS + np.where(z < 0, FALL, cells.rises)
+
+
+def _limits(forecast: Forecast, cells: Cells, z: Floats, limits: Limits) -> Floats:
+    """Where surprises have a long tail, as baskets give a shop's rarer stores, the limit rises."""
+    peaks = forecast.peaks[..., 0].ravel()
+    if PEAK_MARGIN * peaks[peaks.argmax()] <= limits.surprise:
+        return np.full(len(z), limits.scale * limits.surprise)
+    return (limits.scale * np.maximum(limits.surprise, PEAK_MARGIN * peaks)).take(
+        families(cells, z)
+    )
+
+
+def at_run_level(stats: Stats, predicted: Prediction) -> Floats:
+    """What each cell would hold if it kept the level of its latest run."""
+    return stats.run_seen / (stats.run_exposure + TINY) * predicted.timely
+
+
+def for_many(limit: float, times_as_many: float) -> float:
+    """The limit that chance passes no more often, among this many times as many tests."""
+    return math.sqrt(limit**2 + 2 * math.log(max(times_as_many, 1)))
+
+
+def windows_to_settle(moment: Moment | None) -> int:
+    """Three windows, and at least a day: an outage of some hours is not a new normal."""
+    return max(SETTLING_WINDOWS, DAY // moment.spacing if moment and moment.spacing else 0)
+
+
+def _as_last_time(
+    season: Season,
+    stats: Stats,
+    cells: Cells,
+    predicted: Prediction,
+    z: Floats,
+) -> Flags:
+    """The cells that lean as they did at this hour's last visit, and have not been off ever since."""
+    if not (season.slot.visits and season.is_new_visit):
+        return np.zeros(len(z), bool)
+    then = np.minimum(season.latest * predicted.exposure, cells.total or np.inf)
+    total, dispersion, size = cells.total, predicted.dispersion, np.abs(z)
+    leaned = surprise(then, predicted.expected, predicted.history, total, dispersion) * np.sign(z)
+    apart = np.abs(surprise(cells.seen, then, 1.0, total, dispersion))
+    # Two weekends may differ by more than the weekdays have taught one to expect.
+    swaying = np.sqrt(1 + FIRST_SWAY**2 * then / dispersion)
+    alike = (size > LEANING) & (leaned > LEANING - 1) & (apart < np.minimum(size / 2, 4 * swaying))
+    return alike & ((stats.off + 1) * season.moment.spacing < season.slot.period)
+
+
+def _settled(
+    stats: Stats,
+    cells: Cells,
+    predicted: Prediction,
+    lately: Floats,
+    off: Flags,
+    running: Flags,
+    moment: Moment | None,
+    settling: bool,
+) -> Flags:
+    """The cells that have been off long enough, and held steady, with those that leaned meanwhile."""
+    needed = windows_to_settle(moment)
+    ripe = off & running & (stats.off >= needed)
+    if not settling and not ripe.any():
+        return ripe
+    steady = np.abs(surprise(cells.seen, lately, 2.0, cells.total, predicted.dispersion)) < LEANING
+    ripe &= steady | (stats.off >= 3 * needed)
+    if settling or ripe.any():
+        ripe |= running & (stats.run >= SETTLING_WINDOWS - 1) & steady & cells.watched
+    return ripe

@@ -1,0 +1,120 @@
+"""Lasting ids: which clusters of a fresh start are groups that were seen before."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catdrift.arrays import Flags, Floats, Ints
+from catdrift.model.linkage import squared_gaps
+from catdrift.model.outcomes import Event
+
+# A cluster is the same group if it moved under half the way to its nearest neighbour. An even
+# split moves each part exactly half the way, so the bound on squares stays a little under ¼.
+SAME_GROUP = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The clusters of one model.
+
+    Attributes:
+        centres: One row a cluster, in a space shared with the groups it is compared to.
+        sizes: About how many rows each centre was learned from.
+        scatter: The mean squared distance of each cluster's rows from its centre.
+    """
+
+    ids: Ints
+    centres: Floats
+    sizes: Floats
+    scatter: Floats
+
+    @cached_property
+    def room(self) -> Floats:
+        """The squared distance to each cluster's nearest neighbour; for a lone one, its scatter."""
+        if len(self.ids) == 1:
+            return self.scatter + 1e-9
+        gaps = squared_gaps(self.centres, self.centres)
+        np.fill_diagonal(gaps, np.inf)
+        return gaps.min(axis=1) + 1e-9
+
+
+def strain(new: Groups, old: Groups) -> Floats:
+    """How far each new cluster is from each old one; under 1 where they may be the same group."""
+    chance = np.add.outer(*(g.scatter / np.maximum(g.sizes, 1) for g in (new, old)))
+    room = np.minimum.outer(new.room, old.room)
+    return squared_gaps(new.centres, old.centres) / (
+        SAME_GROUP * room + np.minimum(chance, room / 4)
+    )
+
+
+def trace(
+    new: Groups, old: Groups | None, retired: Iterable[tuple[Ints, Floats]], next_id: int
+) -> tuple[Ints, tuple[Event, ...]]:
+    """The ids of the new clusters, and the events that lead to them.
+
+    `retired` gives, newest first, each retired model's ids and its `strain` from the new clusters.
+    """
+    events: dict[int, Event] = {}
+    current = [] if old is None else old.ids.tolist()
+    if old is not None:
+        _claim(events, old.ids, strain(new, old), current)
+    for ids, strains in retired:
+        _claim(events, ids, strains, current)
+        if len(events) == len(new.ids):
+            break
+    for index in np.argsort(-new.sizes, kind="stable").tolist():
+        if index not in events:
+            event, parents = ("born", ()) if old is None else _origin(index, new, old)
+            events[index] = Event(event, next_id, parents)
+            next_id += 1
+    ids = np.array([events[index].cluster for index in range(len(new.ids))])
+    alive = {*ids.tolist(), *(parent for event in events.values() for parent in event.parents)}
+    ended = [Event("ended", cluster) for cluster in current if cluster not in alive]
+    return ids, tuple(sorted([*events.values(), *ended], key=lambda event: event.cluster))
+
+
+def handover(before: Iterable[int], after: Iterable[int]) -> tuple[Event, ...]:
+    """The events when clusters that all have ids already take over from others."""
+    old, new = set(before), set(after)
+    return tuple(
+        _known(cluster, old) if cluster in new else Event("ended", cluster)
+        for cluster in sorted(old | new)
+    )
+
+
+def _known(cluster: int, current: Iterable[int]) -> Event:
+    return Event("continued" if cluster in current else "returned", cluster, (cluster,))
+
+
+def _claim(events: dict[int, Event], ids: Ints, strains: Floats, current: list[int]) -> None:
+    """Give free ids to new clusters that have none, closest pair first."""
+    taken = {event.cluster for event in events.values()}
+    close = np.argwhere(strains < 1)
+    for index, other in close[np.argsort(strains[strains < 1], kind="stable")].tolist():
+        if index not in events and ids[other] not in taken:
+            events[index] = _known(int(ids[other]), current)
+            taken.add(int(ids[other]))
+
+
+def _origin(index: int, new: Groups, old: Groups) -> tuple[str, tuple[int, ...]]:
+    """Where a cluster with no match came from: several old ones, part of one, or nowhere."""
+    gaps = squared_gaps(new.centres, old.centres)
+    parents = _parts(old, gaps[index], gaps.argmin(axis=0) == index, new.centres[index])
+    if len(parents):
+        return "merged", tuple(sorted(old.ids[parents].tolist()))
+    parent = gaps[index].argmin()
+    if index in _parts(new, gaps[:, parent], gaps.argmin(axis=1) == parent, old.centres[parent]):
+        return "split", (int(old.ids[parent]),)
+    return "born", ()
+
+
+def _parts(groups: Groups, gaps: Floats, eligible: Flags, whole: Floats) -> Ints:
+    """The groups that, taken together, are much nearer to `whole` than any one of them is."""
+    nearest = np.flatnonzero(eligible)[np.argsort(gaps[eligible], kind="stable")]
+    weights = groups.sizes[nearest, None] + 1e-9
+    pooled = np.cumsum(groups.centres[nearest] * weights, axis=0) / np.cumsum(weights, axis=0)
+    misses = ((pooled - whole) ** 2).sum(axis=1)
+    found = len(nearest) > 1 and misses.min() < misses[0] / 2
+    return nearest[: misses.argmin() + 1 if found else 0]

@@ -1,0 +1,29 @@
+"""The method and the rules for alarms that a plan calls for."""
+
+from functools import lru_cache
+from typing import Any
+
+from catdrift.features.plan import Plan
+from catdrift.model.alarms.rules import Rules
+from catdrift.model.outcomes import Method
+from catdrift.model.records.method import RecordMethod
+from catdrift.model.sequences.method import SequenceMethod
+
+
+@lru_cache(maxsize=8)
+def method_of(plan: Plan, branch: str) -> Method[Any]:
+    if branch == "records":
+        return RecordMethod.of(plan.settings, plan.fields)
+    return SequenceMethod(plan.settings.k, exact=plan.items_are_exact)
+
+
+@lru_cache(maxsize=8)
+def rules_of(plan: Plan, branch: str) -> Rules:
+    return Rules.of(plan.settings, branch, plan.fields, plan.items_are_exact)
+
+
+def checked(plan: Plan) -> Plan:
+    """The plan, unless it mutes something that it does not have."""
+    for branch in plan.settings.branches:
+        rules_of(plan, branch)
+    return plan

@@ -1,0 +1,144 @@
+"""What a method says about a window, and the interface that both methods give it through."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from catdrift.arrays import Flags, Floats, Ints, Texts
+from catdrift.features.samples import Sample
+from catdrift.features.tokens import Tokens
+from catdrift.model.counts import Counts
+
+MOST_REASONS = 10
+
+
+@dataclass(frozen=True)
+class Change:
+    """One reason for an alarm. The fields are those of the `changes` table."""
+
+    cluster: int | None
+    field: str
+    value: str
+    before: float
+    after: float
+    contribution: float
+    kind: str = "share"
+    within_field: str | None = None
+    within_value: str | None = None
+    seen: float | None = None
+    expected: float | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """One step in a cluster's lineage."""
+
+    event: str
+    cluster: int
+    parents: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Regrouping:
+    """What a method made of a window's groups.
+
+    Attributes:
+        regrouped: Whether they were found afresh, or taken up from `like_window`.
+        score: What decided that, against `threshold`.
+        changes: With `summary`, the reasons, where the paper's rule raises the alarms.
+    """
+
+    regrouped: bool = False
+    like_window: int | None = None
+    omega: float | None = None
+    score: float | None = None
+    threshold: float | None = None
+    lineage: tuple[Event, ...] = ()
+    changes: tuple[Change, ...] = ()
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a window compares with those before it. The fields are those of the result tables."""
+
+    status: str
+    summary: str = ""
+    omega: float | None = None
+    score: float | None = None
+    threshold: float | None = None
+    like_window: int | None = None
+    changes: tuple[Change, ...] = ()
+    lineage: tuple[Event, ...] = ()
+    alarm: bool = False
+    incident: int | None = None
+    regrouped: bool = False
+    expected_rows: float | None = None
+    detectable: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """For each row: its cluster's id, its distance from that cluster, and whether that is far."""
+
+    cluster: Ints
+    distance: Floats
+    outlier: Flags
+
+    def take(self, rows: Ints) -> "Labels":
+        return Labels(self.cluster.take(rows), self.distance.take(rows), self.outlier.take(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterProfile:
+    """A window's clusters in words.
+
+    Attributes:
+        clusters: For each cluster's id, its columns of the `clusters` table other than counts.
+        profiles: The columns of the `profiles` table.
+    """
+
+    clusters: dict[int, dict[str, Any]]
+    profiles: dict[str, Ints | Floats | Texts]
+
+
+class Labeller(Protocol):
+    """The part of a model that labels rows. It is all that travels to the labelling workers."""
+
+    @property
+    def ids(self) -> Ints: ...
+
+    def label(self, tokens: Tokens) -> Labels: ...
+
+
+Model = TypeVar("Model")
+
+
+class Method(Protocol[Model]):
+    """A way to cluster a stream. Every call is pure: the same arguments give the same result."""
+
+    def start(
+        self, model: Model | None, sample: Sample, window: int
+    ) -> tuple[Model, tuple[Event, ...]]:
+        """Fit from scratch. Clusters that `model` also had keep their ids."""
+
+    def advance(self, model: Model, sample: Sample, window: int) -> tuple[Model, Regrouping]:
+        """Learn from a window, finding its groups afresh if the model no longer fits it."""
+
+    def absorb(self, model: Model, sample: Sample, window: int) -> Model:
+        """Learn from rows without judging them."""
+
+    def count(self, model: Model, sample: Sample) -> Counts:
+        """A window's values or steps, for the judge."""
+
+    def recent_counts(self, model: Model) -> Counts:
+        """The same for the latest windows, as far as the model remembers them."""
+
+    def holders(self, model: Model, keys: list[int]) -> dict[int, int]:
+        """For the keys of `Counts` that the model has seen, the cluster with most of each."""
+
+    def labeller(self, model: Model) -> Labeller: ...
+
+    def describe(self, model: Model, sample: Sample) -> ClusterProfile: ...
+
+    def show(self, words: list[str]) -> str:
+        """One row as a person would read it."""

@@ -1,0 +1,254 @@
+"""Algorithm 3: carry the model from window to window, and start afresh when it drifts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+
+from catdrift.arrays import Floats, Ints
+from catdrift.features.fields import Field
+from catdrift.features.samples import Sample
+from catdrift.model import lineage, thresholds
+from catdrift.model.counts import Counts
+from catdrift.model.outcomes import ClusterProfile, Event, Regrouping
+from catdrift.model.records import kernel
+from catdrift.model.records.drift import Calm, Comparison, Scored
+from catdrift.model.records.profiles import describe
+from catdrift.model.records.reasons import reasons
+from catdrift.model.records.regimes import RecordLabeller, Regime
+from catdrift.model.records.seeding import MOST_AUTO_CLUSTERS, fresh_start
+from catdrift.model.records.vocabulary import Encoded, Vocabulary, encode, value_keys
+from catdrift.settings import Settings
+from catdrift.text import MISSING
+
+MOST_VALUES = 1_000
+# Bounds on the cells of V, in one regime and in all retired ones, keep the state to some tens of MB.
+MOST_CELLS = 400_000
+MOST_RETIRED_CELLS = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class RecordModel:
+    """The record branch's state.
+
+    Attributes:
+        retired: Earlier regimes that may come back, newest first.
+        next_id: The lowest cluster id that has never been used.
+    """
+
+    regime: Regime
+    retired: tuple[Regime, ...]
+    calm: Calm
+    next_id: int
+
+
+@dataclass(frozen=True)
+class RecordMethod:
+    """The record branch's settings and steps. `k` and `threshold` are None where automatic."""
+
+    fields: tuple[Field, ...]
+    k: int | None = None
+    threshold: float | None = None
+    alpha: float = 0.5
+    beta: float = 0.5
+    seed: int = 0
+    seeding: str = "best"
+
+    @classmethod
+    def of(cls, settings: Settings, fields: tuple[Field, ...]) -> Self:
+        chosen = settings.k, settings.threshold, settings.alpha, settings.beta
+        return cls(fields, *chosen, settings.seed, settings.seeding)
+
+    def start(
+        self, model: RecordModel | None, sample: Sample, window: int
+    ) -> tuple[RecordModel, tuple[Event, ...]]:
+        data = self._encode(sample)
+        started, events = self._adopt(model, data, self._fit_afresh(data), window)
+        return replace(started, retired=()), events
+
+    def start_from(
+        self, sample: Sample, labels: Ints, window: int
+    ) -> tuple[RecordModel, tuple[Event, ...]]:
+        """Take each of the sample's rows to be in the cluster that `labels` gives it."""
+        data = self._encode(sample)
+        keys, _, cells = value_keys(sample.tokens, self._exact)
+        rows = replace(data.rows, codes=data.vocabulary.places(keys)[cells], weights=sample.weights)
+        fit = kernel.fit_partition(rows, labels, self.alpha)
+        ids = np.arange(len(fit.sizes))
+        model = RecordModel(
+            Regime.begin(replace(data, rows=rows), fit, ids, window), (), Calm(), len(ids)
+        )
+        return model, tuple(Event("born", i) for i in ids.tolist())
+
+    def advance(
+        self, model: RecordModel, sample: Sample, window: int
+    ) -> tuple[RecordModel, Regrouping]:
+        data = self._encode(sample)
+        seen = self._compare(model.regime, data)
+        omega = kernel.drift_index(seen.fit, seen.regime.profiles, self.alpha, self.beta)
+        if self.threshold is None:
+            weighing = seen.weigh(model.calm.floor(len(self.fields)))
+        else:
+            weighing = Scored(omega, self.threshold)
+        found = Regrouping(omega=omega, score=weighing.score, threshold=weighing.threshold)
+        calm = model.calm.after(weighing)
+        if weighing.score <= weighing.threshold:
+            regime = self._learn(seen, window)
+            ended = set(model.regime.ids.tolist()) - set(regime.ids.tolist())
+            events = tuple(Event("ended", cluster) for cluster in sorted(ended))
+            return replace(model, regime=regime, calm=calm), replace(found, lineage=events)
+
+        if self.threshold is None and (recalled := self._recall(model, data)):
+            like, again = recalled
+            regime = self._learn(again, window)
+            events = lineage.handover(model.regime.ids.tolist(), regime.ids.tolist())
+            others = tuple(other for other in model.retired if other is not like)
+            after = replace(model, regime=regime, retired=_retire(model.regime, others))
+            found = replace(found, like_window=like.window)
+        else:
+            after, events = self._adopt(model, data, self._fit_afresh(data), window)
+        if self.threshold is not None:
+            changes, summary = reasons(seen, after.regime, self._names)
+            found = replace(found, changes=changes, summary=summary)
+        return replace(after, calm=calm), replace(found, regrouped=True, lineage=events)
+
+    def absorb(self, model: RecordModel, sample: Sample, window: int) -> RecordModel:
+        seen = self._compare(model.regime, self._encode(sample))
+        return replace(model, regime=seen.regime.after(seen.data, seen.fit, window))
+
+    def count(self, model: RecordModel, sample: Sample) -> Counts:
+        data = self._encode(sample)
+        counts = self._counts(data.vocabulary, data.mean, data.size, data.rows.weights.sum())
+        return replace(counts, codes=data.rows.codes, weights=data.rows.weights)
+
+    def recent_counts(self, model: RecordModel) -> Counts:
+        regime = model.regime
+        return self._counts(regime.vocabulary, regime.mean, regime.size, regime.size)
+
+    def holders(self, model: RecordModel, keys: list[int]) -> dict[int, int]:
+        regime = model.regime
+        rows = np.pad(regime.shares[:, None] * regime.frequencies, ((0, 0), (0, 1)))
+        rows = rows[:, regime.vocabulary.places(np.array(keys, np.uint64))].T
+        found = zip(keys, rows, strict=True)
+        return {key: int(regime.ids[own.argmax()]) for key, own in found if own.any()}
+
+    def labeller(self, model: RecordModel) -> RecordLabeller:
+        regime = model.regime
+        learned = regime.vocabulary, regime.ids, regime.profiles, regime.earlier, regime.reach()
+        return RecordLabeller(*learned, self._exact, self.alpha, self.beta)
+
+    def describe(self, model: RecordModel, sample: Sample) -> ClusterProfile:
+        data = self._encode(sample)
+        labels = self.labeller(model).nearest(data.over(model.regime.vocabulary).rows)
+        return describe(model.regime, data, labels, self._names)
+
+    def show(self, words: list[str]) -> str:
+        pairs = zip(self._names, words, strict=True)
+        return ", ".join(f"{name} = {word or MISSING}" for name, word in pairs)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [field.name for field in self.fields]
+
+    @cached_property
+    def _exact(self) -> tuple[bool, ...]:
+        return tuple(field.kind == "exact" for field in self.fields)
+
+    @cached_property
+    def _most_values(self) -> int:
+        cells = len(self.fields) * (self.k or MOST_AUTO_CLUSTERS)
+        return min(MOST_VALUES, max(MOST_CELLS // cells, 16))
+
+    def _counts(self, values: Vocabulary, shares: Floats, size: int, rows: float) -> Counts:
+        counts = (shares * size).round(6)
+        spell = values.spellings.take
+        return Counts(
+            self._names, values.keys, counts, spell, float(size), float(rows / size), True
+        )
+
+    # A window is clustered, then counted, then described.
+    @lru_cache(maxsize=1)  # noqa: B019
+    def _encode(self, sample: Sample) -> Encoded:
+        return encode(sample, self._exact, self._most_values)
+
+    def _fit_afresh(self, data: Encoded) -> kernel.Fit:
+        return fresh_start(data.rows, self.k, self.alpha, self.seed, self.seeding)
+
+    def _compare(self, regime: Regime, data: Encoded) -> Comparison:
+        shared = regime.vocabulary.union(data.vocabulary)
+        if len(shared) > self._most_values:
+            weights = shared.adopt(regime.mean, regime.vocabulary)
+            weights += shared.adopt(data.mean, data.vocabulary)
+            shared = shared.commonest(weights, self._most_values)
+        if not np.array_equal(shared.keys, regime.vocabulary.keys):
+            regime = regime.over(shared)
+        data = data.over(shared)
+        fit = kernel.continue_clustering(data.rows, regime.profiles, self.alpha, self.beta)
+        return Comparison(regime, data, fit)
+
+    def _learn(self, seen: Comparison, window: int) -> Regime:
+        """The paper drops a cluster that gets no rows. The automatic rule lets it sleep."""
+        regime = seen.regime.after(seen.data, seen.fit, window)
+        return regime if self.threshold is None else regime.only(seen.fit.sizes > 0)
+
+    def _recall(self, model: RecordModel, data: Encoded) -> tuple[Regime, Comparison] | None:
+        """The retired regime that this window would have been calm in, if there is one."""
+        floor = model.calm.floor(len(self.fields))
+        shifts = [_shift(regime, data) for regime in model.retired]
+        for index in np.argsort(shifts, kind="stable")[:3]:
+            regime = model.retired[index]
+            by_chance = 4 * len(self.fields) * (1 / data.size + 1 / regime.size)
+            if shifts[index] > max(floor, by_chance):
+                continue
+            again = self._compare(regime, data)
+            if again.score() <= max(floor, again.noise()):
+                restarted = replace(again.regime, anchor=again.data.mean, anchor_size=data.size)
+                return regime, replace(again, regime=restarted)
+        return None
+
+    def _adopt(
+        self, model: RecordModel | None, data: Encoded, fit: kernel.Fit, window: int
+    ) -> tuple[RecordModel, tuple[Event, ...]]:
+        """Make a fresh fit the current regime, with lasting ids."""
+        fresh = Regime.begin(data, fit, np.arange(len(fit.sizes)), window)
+        if model is None:
+            ids, events = lineage.trace(_groups(fresh, fresh.vocabulary), None, (), 0)
+            return RecordModel(replace(fresh, ids=ids), (), Calm(), len(ids)), events
+        new, old = _side_by_side(fresh, model.regime)
+        ids, events = lineage.trace(new, old, _strains(fresh, model.retired), model.next_id)
+        next_id = max(model.next_id, int(ids.max()) + 1)
+        retired = _retire(model.regime, model.retired)
+        return RecordModel(replace(fresh, ids=ids), retired, model.calm, next_id), events
+
+
+def _shift(regime: Regime, data: Encoded) -> float:
+    """|μ − μ₀|², which needs no fit."""
+    shared = data.vocabulary.adopt(regime.mean, regime.vocabulary)
+    lengths = kernel.squared(regime.mean) + kernel.squared(data.mean)
+    return float(lengths - 2 * (shared * data.mean).sum())
+
+
+def _retire(regime: Regime, retired: tuple[Regime, ...]) -> tuple[Regime, ...]:
+    newest = (regime, *retired)[: thresholds.MOST_RETIRED]
+    cells = np.cumsum([each.profiles.size + 8 * len(each.vocabulary) for each in newest])
+    return newest[: np.searchsorted(cells, MOST_RETIRED_CELLS, side="right")]
+
+
+def _groups(regime: Regime, vocabulary: Vocabulary) -> lineage.Groups:
+    centres = vocabulary.adopt(regime.frequencies, regime.vocabulary)
+    scatter = (centres * (1 - centres)).sum(axis=1)
+    return lineage.Groups(regime.ids, centres, regime.shares * regime.size, scatter)
+
+
+def _side_by_side(first: Regime, second: Regime) -> tuple[lineage.Groups, lineage.Groups]:
+    shared = first.vocabulary.union(second.vocabulary)
+    return _groups(first, shared), _groups(second, shared)
+
+
+def _strains(fresh: Regime, retired: tuple[Regime, ...]) -> Iterator[tuple[Ints, Floats]]:
+    keys = np.concatenate([regime.vocabulary.keys for regime in (fresh, *retired)])
+    shared = Vocabulary(np.unique(keys), np.zeros(0, object))
+    new = _groups(fresh, shared)
+    return ((regime.ids, lineage.strain(new, _groups(regime, shared))) for regime in retired)

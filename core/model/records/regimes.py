@@ -1,0 +1,136 @@
+"""A regime: the clusters of one calm stretch of the stream, from a fresh start to the next drift."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from catdrift.arrays import Flags, Floats, Ints
+from catdrift.features.tokens import Tokens
+from catdrift.model.outcomes import Labels
+from catdrift.model.records.kernel import Fit, OneHot, continued_costs
+from catdrift.model.records.vocabulary import Encoded, Vocabulary, value_keys
+
+OUTLIER_DEVIATIONS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class RecordLabeller:
+    """Labels rows by Eq. 9, as the last round of Algorithm 2 did.
+
+    Attributes:
+        profiles: V after the latest window.
+        earlier: V before it. After a fresh start the two are equal, and Eq. 9 becomes Eq. 3.
+        reach: For each cluster, the distance past which a row is an outlier.
+    """
+
+    vocabulary: Vocabulary
+    ids: Ints
+    profiles: Floats
+    earlier: Floats
+    reach: Floats
+    exact: tuple[bool, ...]
+    alpha: float
+    beta: float
+
+    def label(self, tokens: Tokens) -> Labels:
+        keys, _, cells = value_keys(tokens, self.exact)
+        codes = self.vocabulary.places(keys).take(cells)
+        rows = OneHot(codes, np.ones(len(codes)), self.vocabulary.fields)
+        labels = self.nearest(rows)
+        distance = distances(rows, self.profiles, labels)
+        return Labels(self.ids[labels], distance, distance > self.reach[labels])
+
+    def nearest(self, rows: OneHot) -> Ints:
+        cost = continued_costs(rows, self.profiles, self.earlier, self.alpha, self.beta)
+        return cost.argmin(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Regime:
+    """The model V, and the running statistics that a new window is judged against.
+
+    A running value is halved at each window, as Eq. 10 halves V at α = β = ½.
+
+    Attributes:
+        frequencies: Each cluster's running value frequencies. At α = β = ½ they equal V.
+        shares: Each cluster's running share of the rows.
+        spread: Each cluster's running mean distance and mean squared distance.
+        mean: μ₀, the running value frequencies of all rows.
+        anchor: The value frequencies at the regime's start, for seeing slow drift.
+        size: The latest window's size.
+        anchor_size: The first window's size.
+        window: The latest window's id.
+    """
+
+    vocabulary: Vocabulary
+    ids: Ints
+    profiles: Floats
+    earlier: Floats
+    frequencies: Floats
+    shares: Floats
+    spread: Floats
+    mean: Floats
+    anchor: Floats
+    size: int
+    anchor_size: int
+    window: int
+
+    @classmethod
+    def begin(cls, data: Encoded, fit: Fit, ids: Ints, window: int) -> Self:
+        return cls(
+            data.vocabulary,
+            ids,
+            profiles=fit.profiles,
+            earlier=fit.profiles,
+            frequencies=fit.frequencies,
+            shares=fit.shares,
+            spread=_spread(data.rows, fit),
+            mean=data.mean,
+            anchor=data.mean,
+            size=data.size,
+            anchor_size=data.size,
+            window=window,
+        )
+
+    def after(self, data: Encoded, fit: Fit, window: int) -> Self:
+        """The regime once it has learned from a window that Algorithm 2 has fitted."""
+        awake = (fit.sizes > 0)[:, None]
+        return replace(
+            self,
+            profiles=fit.profiles,
+            earlier=self.profiles,
+            frequencies=np.where(awake, (self.frequencies + fit.frequencies) / 2, self.frequencies),
+            shares=(self.shares + fit.shares) / 2,
+            spread=np.where(awake, (self.spread + _spread(data.rows, fit)) / 2, self.spread),
+            mean=(self.mean + data.mean) / 2,
+            size=data.size,
+            window=window,
+        )
+
+    def over(self, vocabulary: Vocabulary) -> Self:
+        """The same regime over other values."""
+        names = ("profiles", "earlier", "frequencies", "mean", "anchor")
+        moved = {name: vocabulary.adopt(getattr(self, name), self.vocabulary) for name in names}
+        return replace(self, vocabulary=vocabulary, **moved)  # type: ignore[arg-type]
+
+    def only(self, clusters: Flags) -> Self:
+        names = ("ids", "profiles", "earlier", "frequencies", "shares", "spread")
+        return replace(self, **{name: getattr(self, name)[clusters] for name in names})
+
+    def reach(self) -> Floats:
+        """Each cluster's outlier distance; at least half a field, as its rows may all be alike."""
+        mean, square = self.spread.T
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        return mean + np.maximum(OUTLIER_DEVIATIONS * deviation, 0.5)
+
+
+def distances(rows: OneHot, profiles: Floats, labels: Ints) -> Floats:
+    """d_g: each row's distance from its own cluster, from 0 to the number of fields."""
+    return rows.codes.shape[1] - rows.own_dot(profiles, labels)
+
+
+def _spread(rows: OneHot, fit: Fit) -> Floats:
+    distance = distances(rows, fit.profiles, fit.labels)
+    sums = [np.bincount(fit.labels, rows.weights * distance**p, len(fit.sizes)) for p in (1, 2)]
+    return np.column_stack(sums) / np.maximum(fit.sizes, 1)[:, None]

@@ -1,0 +1,210 @@
+"""RPCAISC: cluster the first window, then assign each later one from the attribute vectors."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import sparse
+
+from catdrift.arrays import Ints, thin
+from catdrift.features.samples import Sample, merge_equal
+from catdrift.model import lineage, thresholds
+from catdrift.model.counts import Counts
+from catdrift.model.outcomes import ClusterProfile, Event, Regrouping
+from catdrift.model.sequences import history, profiles, step_counts
+from catdrift.model.sequences.attributes import Attributes, SequenceLabeller
+from catdrift.model.sequences.history import Members
+from catdrift.model.sequences.merging import MOST_AUTO_CLUSTERS, Parameters, first_clusters
+from catdrift.model.sequences.mixes import HIGHEST_FLOOR, LOWEST_FLOOR, Mix
+from catdrift.model.sequences.model import Caption, SequenceModel
+from catdrift.model.sequences.novelty import Matched, discover
+from catdrift.model.sequences.partition import Points
+from catdrift.model.sequences.vectors import NumberSpace, StepSpace
+
+FIRST_SAMPLE = 2_000
+RECENT_ROWS = 1_000
+# Clusters times slots. It keeps the centres within 8 MB however long the stream runs.
+MOST_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class SequenceMethod:
+    """The sequence branch's settings and steps. `k`, the first clusters' number, may be None."""
+
+    k: int | None = None
+    alpha: float = 0.5
+    parameters: Parameters = field(default_factory=Parameters)
+    exact: bool = False
+    numeric: bool = False
+
+    def start(
+        self, model: SequenceModel | None, sample: Sample, window: int
+    ) -> tuple[SequenceModel, tuple[Event, ...]]:
+        space = model.space if model and not self.numeric else self._space(sample)
+        rows, vectors = _distinct(space, sample)
+        weights = thin(rows.weights, max(FIRST_SAMPLE, 2 * (self.k or 0)))
+        trial = np.flatnonzero(weights)
+        points = Points.of(vectors[trial], weights[trial])
+        kept, labels = first_clusters(points, self.k, self.parameters)
+        seeds = Attributes.of(vectors[trial[kept]], weights[trial[kept]], labels)
+        labels = np.unique(seeds.meet(vectors).best(self.alpha), return_inverse=True)[1]
+        attributes = Attributes.of(vectors, rows.weights, labels)
+        rows = replace(rows, labels=labels)
+
+        # Later rows meet centres that they are not part of, so the first shares are taken likewise.
+        fair = attributes.meet(vectors).left_out(labels, attributes.sizes).best(self.alpha)
+        mix = _mix(replace(rows, labels=fair), len(attributes.sizes), sample, window)
+        ids, events = _first_ids(model, attributes)
+        past, recent = history.remember(None, rows, attributes.sizes), rows.thinned(RECENT_ROWS)
+        next_id = max(model.next_id if model else 0, int(ids.max()) + 1)
+        seen = np.full(len(ids), window)
+        begun = SequenceModel(space, ids, attributes, (), seen, past, recent, mix, (), (), next_id)
+        return profiles.captioned(begun, self.parameters), events
+
+    def advance(
+        self, model: SequenceModel, sample: Sample, window: int
+    ) -> tuple[SequenceModel, Regrouping]:
+        after, now = self._learn(model, sample, window, discovering=True)
+        floor = thresholds.floor(model.calm_scores, LOWEST_FLOOR, HIGHEST_FLOOR)
+        score, noise = after.mix.shift(now)
+        threshold = max(floor, noise)
+        born = after.ids >= model.next_id
+        slow_score, slow_noise = after.mix.slow_shift(now)
+        slow = not born.any() and score <= threshold and slow_score > max(threshold, slow_noise)
+        if score <= threshold and not slow and not born.any():
+            calm = thresholds.remember(model.calm_scores, score)
+            return replace(after, mix=after.mix.after(now), calm_scores=calm), Regrouping()
+
+        like = None if born.any() else _recall(after.retired, now, floor)
+        found = Regrouping(True, like.window if like else None, lineage=_events(model, after, now))
+        retired = (after.mix, *(mix for mix in after.retired if mix is not like))
+        return replace(after, mix=now, retired=retired[: thresholds.MOST_RETIRED]), found
+
+    def absorb(self, model: SequenceModel, sample: Sample, window: int) -> SequenceModel:
+        after, now = self._learn(model, sample, window, discovering=False)
+        return replace(after, mix=Mix.of(after.mix.after(now).shares, now.size, window))
+
+    def count(self, model: SequenceModel, sample: Sample) -> Counts:
+        tokens = model.space.respelled(sample)
+        return step_counts.count_steps(model.space, tokens, sample.weights, sample.size)
+
+    def recent_counts(self, model: SequenceModel) -> Counts:
+        rows = model.recent
+        return step_counts.count_steps(model.space, rows.tokens, rows.weights, rows.weights.sum())
+
+    def holders(self, model: SequenceModel, keys: list[int]) -> dict[int, int]:
+        places = step_counts.holders(model.space, model.recent, len(model.ids), keys)
+        return {key: int(model.ids[place]) for key, place in places.items()}
+
+    def labeller(self, model: SequenceModel) -> SequenceLabeller:
+        return SequenceLabeller(model.ids, model.space, model.attributes, self.alpha)
+
+    def describe(self, model: SequenceModel, sample: Sample) -> ClusterProfile:
+        rows, vectors = _distinct(model.space, sample)
+        rows = replace(rows, labels=model.attributes.meet(vectors).best(self.alpha))
+        return profiles.describe(model, rows)
+
+    def show(self, words: list[str]) -> str:
+        return profiles.show(words, self.numeric)
+
+    @property
+    def _most_clusters(self) -> int:
+        return 2 * max(self.k or 0, MOST_AUTO_CLUSTERS)
+
+    def _space(self, sample: Sample) -> StepSpace | NumberSpace:
+        if self.numeric:
+            return NumberSpace.fit(sample.tokens)
+        return StepSpace(1 << int(np.log2(MOST_CELLS / self._most_clusters)), self.exact)
+
+    def _learn(
+        self, model: SequenceModel, sample: Sample, window: int, discovering: bool
+    ) -> tuple[SequenceModel, Mix]:
+        """Add a window's rows to their clusters, old or new. Also gives the window's own mix."""
+        rows, vectors = _distinct(model.space, sample)
+        attributes, k = model.attributes, len(model.ids)
+        encounter = attributes.meet(vectors)
+        matched = Matched.of(vectors, rows.weights, encounter, self.alpha)
+        labels, distance = matched.labels, encounter.own(matched.labels).distance()
+        refused = attributes.doubts(distance, labels)
+        found = discover(matched, refused, self._past(model), self.alpha) if discovering else None
+        if found is not None:
+            encounter = found.meet(vectors)
+            taken = matched.defect(encounter, self.alpha)
+            distance = np.where(taken < 0, distance, encounter.own(taken).distance())
+            groups = np.unique(taken[taken >= 0])
+            labels = np.where(taken < 0, labels, k + np.searchsorted(groups, taken))
+            attributes = attributes.widened(len(groups))
+        attributes = attributes.with_members(vectors, rows.weights, labels)
+        attributes = attributes.with_distances(distance, rows.weights, labels)
+
+        added, rows = len(attributes.sizes) - k, replace(rows, labels=labels)
+        now = _mix(rows, k + added, sample, window)
+        last_seen = np.where(now.shares > 0, window, np.pad(model.last_seen, (0, added)))
+        # Past the bound, the longest idle clusters go.
+        idlest = np.lexsort((now.shares, np.arange(k + added) >= k, last_seen))
+        kept = np.ones(k + added, bool)
+        kept[idlest[: -self._most_clusters]] = False
+        after = replace(
+            model,
+            ids=np.append(model.ids, model.next_id + np.arange(added)),
+            attributes=attributes,
+            captions=(*model.captions, *[Caption("", (), 0)] * added),
+            last_seen=last_seen,
+            history=history.remember(model.history, rows, attributes.sizes),
+            recent=rows.thinned(RECENT_ROWS),
+            mix=model.mix.refitted(added, kept),
+            retired=tuple(mix.refitted(added, kept) for mix in model.retired),
+            next_id=model.next_id + added,
+        )
+        return profiles.captioned(
+            after if kept.all() else after.only(kept), self.parameters
+        ), now.refitted(0, kept)
+
+    def _past(self, model: SequenceModel) -> Matched:
+        past, vectors = model.history, model.space.vectors(model.history.tokens)
+        fair = model.attributes.meet(vectors).left_out(past.labels, model.attributes.sizes)
+        return Matched.of(vectors, past.weights, fair, self.alpha)
+
+
+def _distinct(space: StepSpace | NumberSpace, sample: Sample) -> tuple[Members, sparse.csr_array]:
+    """A sample's distinct rows, in an order that depends on nothing but their steps."""
+    rows, weights = merge_equal(space.row_hashes(sample.tokens), sample.weights)
+    members = Members(space.respelled(sample).take(rows), weights, np.zeros(len(rows), int))
+    return members, space.vectors(sample.tokens)[rows]
+
+
+def _mix(rows: Members, k: int, sample: Sample, window: int) -> Mix:
+    return Mix.of(
+        np.bincount(rows.labels, rows.weights, k) / rows.weights.sum(), sample.size, window
+    )
+
+
+def _first_ids(model: SequenceModel | None, fresh: Attributes) -> tuple[Ints, tuple[Event, ...]]:
+    slots = fresh.slots if model is None else np.union1d(fresh.slots, model.attributes.slots)
+
+    def groups(ids: Ints, attributes: Attributes) -> lineage.Groups:
+        centres = np.zeros((len(ids), len(slots)))
+        centres[:, np.searchsorted(slots, attributes.slots)] = attributes.centres[:-1].T
+        return lineage.Groups(
+            ids, centres, attributes.sizes, attributes.powers[:, 1] / attributes.sizes
+        )
+
+    new = groups(np.arange(len(fresh.sizes)), fresh)
+    if model is None:
+        return lineage.trace(new, None, (), 0)
+    return lineage.trace(new, groups(model.ids, model.attributes), (), model.next_id)
+
+
+def _recall(retired: tuple[Mix, ...], now: Mix, floor: float) -> Mix | None:
+    """The earlier mix that this window would have been calm in, if there is one."""
+    shifts = [(*mix.shift(now), mix) for mix in retired]
+    calm = [(score, mix) for score, noise, mix in shifts if score <= max(floor, noise)]
+    return min(calm, key=lambda pair: pair[0])[1] if calm else None
+
+
+def _events(model: SequenceModel, after: SequenceModel, now: Mix) -> tuple[Event, ...]:
+    """A cluster is never refitted: it ends when it loses nine tenths of its share, and may return."""
+    before = after.mix.shares
+    dropped = np.setdiff1d(model.ids, after.ids).tolist()
+    was = [*after.ids[before > now.shares / 10].tolist(), *dropped]
+    changed = lineage.handover(was, after.ids[now.shares > before / 10].tolist())
+    return tuple(Event("born", e.cluster) if e.cluster >= model.next_id else e for e in changed)

@@ -1,0 +1,226 @@
+"""The heart of every run: one stream's state and its next window in, the new state out.
+
+Two questions are asked of each window. The method says whether the groups must be found afresh,
+and the judge in `alarms` whether someone should be told.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from catdrift.features.samples import Sample
+from catdrift.model.alarms.judge import AlarmState, Judgement, Observation, forecast_rows, judge
+from catdrift.model.alarms.rules import Rules
+from catdrift.model.outcomes import Change, Method, Regrouping, Verdict
+from catdrift.model.records.method import RecordModel
+from catdrift.model.sequences.model import SequenceModel
+
+FEWEST_ROWS = 20
+
+_SUMMARIES = {
+    "first": "The baseline that later windows are compared with.",
+    "stable": "No change.",
+    "recurring": "Like an earlier window, whose groups were taken up again.",
+    "too_small": f"Under {FEWEST_ROWS} rows: labelled, but its values are not judged.",
+    "empty": "No rows.",
+    "open": "Not complete yet: labelled, but not judged.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A window's rows.
+
+    Attributes:
+        id: Grows with time.
+        sample: Its rows; None if it has none.
+        start: On the stream's own clock; None for count windows.
+        complete: Whether all its rows have come.
+        lead: The fraction of the window that passed before its first row.
+        absent: For each column that one of its files lacks, that file's name.
+    """
+
+    id: int
+    sample: Sample | None
+    start: datetime | None = None
+    complete: bool = True
+    lead: float = 0.0
+    absent: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        return self.sample.row_count if self.sample else 0
+
+
+@dataclass(frozen=True, eq=False)
+class ModelState:
+    """All that is carried from one window to the next.
+
+    Attributes:
+        model: None until the first row.
+        trained: Whether the model has learned from enough rows to judge others.
+        pool: Rows of small windows, waiting until there are enough to learn from.
+        lead: The baseline window's `lead`, until a second window has been compared with it.
+        alarms: None before the first window, and in state of format version 1.
+    """
+
+    model: RecordModel | SequenceModel | None = None
+    trained: bool = False
+    pool: Sample | None = None
+    lead: float | None = None
+    alarms: AlarmState | None = None
+
+
+def step(
+    method: Method[Any], rules: Rules, stream: ModelState, window: Window
+) -> tuple[ModelState, Verdict]:
+    """Take one window. Afterwards the stream's model is the one that labels that window."""
+    alarms = stream.alarms or _first_forecasts(method, rules, stream, window)
+    after, regrouping, learned = _cluster(method, stream, window)
+    if not window.complete:
+        expected = forecast_rows(alarms, window.start)
+        verdict = Verdict(
+            "open", _SUMMARIES["open"], lineage=regrouping.lineage, expected_rows=expected
+        )
+        return replace(after, alarms=alarms), verdict
+
+    if not stream.trained and window.rows >= FEWEST_ROWS:
+        alarms = AlarmState()  # The few rows that came before the baseline are no guide.
+    counts = method.count(after.model, learned) if learned and not rules.paper else None
+    fresh = regrouping.regrouped and regrouping.like_window is None
+    seen = Observation(window.id, window.start, window.rows, counts, window.absent, fresh)
+    alarms, judgement = judge(alarms, rules, seen)
+    judged = stream.trained and window.rows >= FEWEST_ROWS
+    if judged and (regrouping.regrouped or judgement.alarm) and _began_late(stream, window):
+        after, verdict = step(method, rules, ModelState(stream.model), window)
+        summary = "A new baseline: the data covered only part of the first window."
+        return replace(after, lead=None), replace(verdict, summary=summary)
+
+    changes = _with_clusters(judgement, method, [after.model, stream.model])
+    if judged:
+        verdict = (
+            _by_paper(regrouping, rules) if rules.paper else _by_forecasts(judgement, regrouping)
+        )
+    else:
+        status = "first" if window.rows >= FEWEST_ROWS else "too_small" if window.rows else "empty"
+        verdict = _unjudged(status, judgement)
+    verdict = replace(
+        verdict,
+        changes=verdict.changes or changes,
+        lineage=regrouping.lineage,
+        expected_rows=judgement.expected_rows,
+    )
+    return replace(after, alarms=alarms), verdict
+
+
+def baseline(method: Method[Any], rules: Rules, model: Any, window: Window) -> ModelState:
+    """A stream that begins with a model that was made elsewhere, from this window."""
+    assert window.sample is not None
+    counts = None if rules.paper else method.count(model, window.sample)
+    alarms, _ = judge(
+        AlarmState(), rules, Observation(window.id, window.start, window.rows, counts)
+    )
+    return ModelState(model, trained=True, alarms=alarms)
+
+
+def _first_forecasts(
+    method: Method[Any], rules: Rules, stream: ModelState, window: Window
+) -> AlarmState:
+    """A model that was saved without forecasts gives them what it remembers of its last windows."""
+    if not stream.trained or rules.paper:
+        return AlarmState()
+    seen = Observation(window.id - 1, None, 0, method.recent_counts(stream.model))
+    return judge(AlarmState(inherited=True), rules, seen)[0]
+
+
+def _cluster(
+    method: Method[Any], stream: ModelState, window: Window
+) -> tuple[ModelState, Regrouping, Sample | None]:
+    """The stream with the window's groups, and the rows that the forecasts are to be given."""
+    if window.sample is None:
+        return stream, Regrouping(), None
+    sample = window.sample if stream.pool is None else Sample.concat([stream.pool, window.sample])
+    enough, whole = sample.row_count >= FEWEST_ROWS, window.rows >= FEWEST_ROWS and window.complete
+
+    if stream.model is None or not stream.trained:
+        model, lineage = method.start(stream.model, sample, window.id)
+        begun = ModelState(
+            model, enough, None if enough else sample, window.lead if whole else None
+        )
+        return begun, Regrouping(lineage=lineage), sample if enough else None
+    if not window.complete:
+        return stream, Regrouping(), None
+    if not enough:
+        return replace(stream, pool=sample), Regrouping(), None
+    if not whole:
+        return ModelState(method.absorb(stream.model, sample, window.id), True), Regrouping(), None
+    model, regrouping = method.advance(stream.model, sample, window.id)
+    return ModelState(model, trained=True), regrouping, window.sample
+
+
+def _by_paper(regrouping: Regrouping, rules: Rules) -> Verdict:
+    alarm = regrouping.regrouped and not rules.silent
+    return Verdict(
+        "drift" if alarm else "stable",
+        regrouping.summary if alarm else _SUMMARIES["stable"],
+        *(regrouping.omega, regrouping.score, regrouping.threshold),
+        changes=regrouping.changes if alarm else (),
+        alarm=alarm,
+        regrouped=regrouping.regrouped,
+    )
+
+
+def _by_forecasts(judgement: Judgement, regrouping: Regrouping) -> Verdict:
+    likes = (regrouping.like_window, judgement.like_window)
+    like = next((each for each in likes if each is not None), None)
+    if judgement.incident is not None and not judgement.alarm:
+        like = None
+    status = "recurring" if like is not None else "drift" if judgement.alarm else "stable"
+    return Verdict(
+        status,
+        judgement.summary or _SUMMARIES[status],
+        *(regrouping.omega, judgement.score, judgement.threshold, like),
+        alarm=judgement.alarm,
+        incident=judgement.incident,
+        regrouped=regrouping.regrouped,
+        detectable=judgement.detectable,
+    )
+
+
+def _unjudged(status: str, judgement: Judgement) -> Verdict:
+    """A window whose values are not compared with anything. Its row count may still be off."""
+    if judgement.incident is None:
+        return Verdict(status, _SUMMARIES[status])
+    return Verdict(
+        status,
+        judgement.summary,
+        score=judgement.score,
+        threshold=judgement.threshold,
+        alarm=judgement.alarm,
+        incident=judgement.incident,
+    )
+
+
+def _with_clusters(
+    judgement: Judgement, method: Method[Any], models: list[Any]
+) -> tuple[Change, ...]:
+    """Each change with the cluster that holds most of its value or, if that is gone, that did."""
+    holders: dict[int | None, int] = {}
+    for model in models:
+        if keys := [key for key in judgement.keys if key is not None and key not in holders]:
+            holders.update(method.holders(model, keys).items())
+    return tuple(
+        replace(change, cluster=holders.get(key))
+        for change, key in zip(judgement.changes, judgement.keys, strict=True)
+    )
+
+
+def _began_late(stream: ModelState, second: Window) -> bool:
+    """Whether the data missed the start of the baseline window.
+
+    The second window shows when rows usually begin, so a shop that opens at nine is not late.
+    Among n evenly spread rows, the first comes over 5/n of the window late once in 150 times.
+    """
+    by_chance = max(0.05, 5 / second.rows)
+    return stream.lead is not None and stream.lead - second.lead > by_chance

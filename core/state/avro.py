@@ -1,0 +1,147 @@
+"""State as Avro: a frozen dataclass becomes one record, under a format version and a checksum.
+
+`state.avsc` is the format, and a test holds the classes to it. Older files are read by Avro's
+schema resolution, so a field that is added needs a default there, and nothing else.
+"""
+
+import dataclasses
+import hashlib
+import io
+import json
+from collections.abc import Hashable
+from copy import deepcopy
+from functools import cache
+from importlib.resources import files
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import fastavro
+import numpy as np
+import pyarrow as pa
+from fastavro.repository import AbstractSchemaRepository
+from fastavro.schema import load_schema
+
+from catdrift.errors import StateError
+
+FORMAT_VERSION = 2
+T = TypeVar("T")
+
+_PRIMITIVES = (bool, int, float, str, NoneType)
+
+
+class _Records(AbstractSchemaRepository):
+    """The written records by name, without the docs that every file's header would repeat."""
+
+    def __init__(self) -> None:
+        written = json.loads(files(__package__).joinpath("state.avsc").read_bytes())
+        self._records = {record["name"]: record for record in written}
+
+    def load(self, name: str) -> dict[str, Any]:
+        return deepcopy({key: value for key, value in self._records[name].items() if key != "doc"})
+
+
+@cache
+def schema_of(name: str) -> Any:
+    return load_schema(name, repo=_Records())
+
+
+def dumps(value: Any) -> bytes:
+    schema, record = schema_of(type(value).__name__), _encode(value)[1]
+    metadata = {"catdrift.format": str(FORMAT_VERSION), "catdrift.sha256": _digest(schema, record)}
+    file = io.BytesIO()
+    fastavro.writer(
+        file,
+        schema,
+        [record],
+        "deflate",
+        metadata=metadata,
+        sync_marker=bytes(range(16)),
+        codec_compression_level=1,
+    )
+    return file.getvalue()
+
+
+def loads(data: bytes, kind: type[T], where: str) -> T:
+    try:
+        reader = fastavro.reader(io.BytesIO(data), return_record_name=True)
+        version = int(reader.metadata["catdrift.format"])
+        if version > FORMAT_VERSION:
+            raise StateError(
+                f"{where} has format {version}, but this catdrift reads only up to "
+                f"{FORMAT_VERSION}. Upgrade catdrift."
+            )
+        (record,) = reader
+        if _digest(reader.writer_schema, record) != reader.metadata["catdrift.sha256"]:
+            raise ValueError("its checksum is wrong")
+        try:
+            return _decode(record, kind)
+        except KeyError:  # It was written before some field was added.
+            schema = schema_of(kind.__name__)
+            (record,) = fastavro.reader(io.BytesIO(data), schema, return_record_name=True)
+            return _decode(record, kind)
+    except StateError:
+        raise
+    except Exception as error:  # Damage can surface as nearly any error of the decoder's.
+        raise StateError(
+            f"{where} is damaged, or is not catdrift's ({error}). It was left as it is: restore "
+            "it from a backup, or start again in a new folder."
+        ) from error
+
+
+def _digest(schema: Any, record: Any) -> str:
+    file = io.BytesIO()
+    fastavro.schemaless_writer(file, schema, record)
+    return hashlib.sha256(file.getbuffer()).hexdigest()
+
+
+@cache
+def _annotations(kind: Hashable) -> dict[str, Any]:
+    return get_type_hints(kind)
+
+
+def field_types(kind: Any) -> dict[str, Any]:
+    return {field.name: _annotations(kind)[field.name] for field in dataclasses.fields(kind)}
+
+
+def _is_union(kind: Any) -> bool:
+    return get_origin(kind) in (Union, UnionType)
+
+
+def _encode(value: Any, kind: Any = None) -> Any:
+    """Avro's data for a value. A record is paired with its name where a union leaves a choice."""
+    if dataclasses.is_dataclass(value):
+        record = {
+            key: _encode(getattr(value, key), hint)
+            for key, hint in field_types(type(value)).items()
+        }
+        return (type(value).__name__, record) if kind is None or _is_union(kind) else record
+    if isinstance(value, np.ndarray):
+        record = {"dtype": "text", "shape": list(value.shape), "data": b"", "texts": []}
+        if value.dtype == object:
+            return record | {"texts": value.tolist()}
+        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        return record | {"dtype": little.dtype.str, "data": little.tobytes()}
+    if isinstance(value, tuple):
+        return [_encode(item, get_args(kind)[0]) for item in value]
+    if isinstance(value, pa.Array):
+        return value.to_pylist()
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(data: Any, kind: Any) -> Any:
+    if _is_union(kind):
+        if not isinstance(data, tuple):
+            return data
+        return _decode(data[1], {option.__name__: option for option in get_args(kind)}[data[0]])
+    if kind in _PRIMITIVES:
+        return data
+    if get_origin(kind) is tuple:
+        return tuple(_decode(item, get_args(kind)[0]) for item in data)
+    if kind is pa.StringArray:
+        return pa.array(data, pa.string())
+    if dataclasses.is_dataclass(kind):
+        values = {key: _decode(data[key], hint) for key, hint in field_types(kind).items()}
+        return kind(**values)  # type: ignore[operator]
+    if data["dtype"] == "text":
+        return np.array(data["texts"], object)
+    return np.frombuffer(data["data"], data["dtype"]).reshape(data["shape"]).copy()

@@ -1,0 +1,142 @@
+"""A batch run's files: staged as they are made, then committed together."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+
+import pyarrow.compute as pc
+
+from catdrift.features.plan import Plan
+from catdrift.io import files, formats
+from catdrift.state.avro import FORMAT_VERSION
+from catdrift.state.input_stats import InputStats
+from catdrift.state.migration import WIDENED
+from catdrift.state.output import MODELS, WORK, Alarm, Manifest, Move, Output, RunTotals
+from catdrift.state.results import read_part
+from catdrift.tables import SCHEMAS
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A file under `work/`. In its `target`, the commit puts a serial number in place of `*`."""
+
+    name: str
+    target: str
+    provisional: bool = False
+    rejected: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run's right to write.
+
+    Attributes:
+        number: One more than the saved manifest's.
+        replaces: The provisional files of earlier runs.
+    """
+
+    output: Output
+    plan: Plan
+    number: int
+    token: str
+    replaces: tuple[str, ...] = ()
+
+    @property
+    def work(self) -> str:
+        return f"{WORK}/{self.token}"
+
+    def stage(self, data: bytes, target: str, provisional: bool = False) -> Staged:
+        """Each attempt gets a new name. Only the attempt that the runner keeps is committed."""
+        name = f"{self.work}/{uuid.uuid4().hex}"
+        files.write(self.output.path(name), data)
+        return Staged(name, target, provisional)
+
+    def table_file(self, table: str) -> str:
+        return f"{table}/run-{self.number:06}-*.{self.plan.settings.format}"
+
+    def is_committed(self) -> bool:
+        saved = self.output.manifest()
+        return saved is not None and saved.token == self.token
+
+    def commit(
+        self, staged: Sequence[Staged], input_stats: InputStats, alarms: Sequence[Alarm]
+    ) -> None:
+        saved = self.output.manifest() or Manifest(self.plan)
+        if saved.token == self.token:  # The runner is retrying a commit that has been made.
+            self.output.commit(saved)
+            return
+        rejected, raised = sum(each.rejected for each in staged), tuple(sorted(alarms, key=astuple))
+        totals = RunTotals(input_stats.rows, rejected, input_stats.late, len(raised), raised)
+        marks = {mark.path: mark for mark in (*saved.marks, *input_stats.marks)}
+        end = input_stats.end
+        manifest = replace(
+            saved,
+            marks=tuple(marks.values()),
+            position=end.position,
+            clock=end.clock,
+            first_open=end.first_open,
+            totals=totals,
+        )
+        self.publish(manifest, [*staged, *self._without_mended(input_stats.mended)])
+
+    def publish(self, manifest: Manifest, staged: Sequence[Staged]) -> None:
+        """Commit `manifest`, with the staged files in place of those that this run replaces."""
+        staged = [*staged, *self._placeholders(staged), *self._upgraded(manifest)]
+        moves = [
+            Move(each.name, each.target.replace("*", f"{i:05}")) for i, each in enumerate(staged)
+        ]
+        models = {*manifest.models, *(m.target for m in moves if m.target.startswith(MODELS))}
+        self.output.commit(
+            replace(
+                manifest,
+                plan=self.plan,
+                run=self.number,
+                token=self.token,
+                models=tuple(sorted(models)),
+                provisional=tuple(
+                    m.target for m, s in zip(moves, staged, strict=True) if s.provisional
+                ),
+                moves=tuple(moves),
+                deletions=self.replaces,
+                tables_version=FORMAT_VERSION,
+            )
+        )
+
+    def _placeholders(self, staged: Sequence[Staged]) -> Iterator[Staged]:
+        """A file with no rows for each table that has none, so that every table can be queried."""
+        written = {each.target.partition("/")[0] for each in staged}
+        for table, schema in SCHEMAS.items():
+            if table in written:
+                continue
+            replaced = {name for name in self.replaces if name.startswith(f"{table}/")}
+            if set(self.output.names(table, most=len(replaced) + 1)) <= replaced:
+                data = formats.dumps(schema.empty_table(), self.plan.settings.format)
+                yield self.stage(data, self.table_file(table), provisional=True)
+
+    def _upgraded(self, manifest: Manifest) -> list[Staged]:
+        """Older files with today's columns. pandas and DuckDB take a folder's from its first file."""
+
+        def rewrite(name: str) -> Staged:
+            table = read_part(self.output.path(name), name.partition("/")[0])
+            return self.stage(formats.dumps(table, self.plan.settings.format), name)
+
+        if manifest.tables_version == FORMAT_VERSION:
+            return []
+        suffix = f".{self.plan.settings.format}"
+        names = {name for table in WIDENED for name in self.output.names(table, starting="run-")}
+        return files.each(
+            rewrite, sorted(n for n in names - set(self.replaces) if n.endswith(suffix))
+        )
+
+    def _without_mended(self, mended: Sequence[tuple[str, int]]) -> Iterator[Staged]:
+        """Earlier files of `rejected`, less the half-written rows that have now been read whole."""
+        for name in (
+            sorted(set(self.output.names("rejected")) - set(self.replaces)) if mended else ()
+        ):
+            table = kept = read_part(self.output.path(name), "rejected")
+            for source, index in mended:
+                kept = kept.filter(
+                    (pc.field("source") != source) | (pc.field("row_index") != index)
+                )
+            if len(kept) < len(table):
+                yield self.stage(formats.dumps(kept, self.plan.settings.format), name)

@@ -1,0 +1,194 @@
+"""A batch run's input taken as a whole: row numbers, the clock, and whether it can be accepted."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catdrift import limits
+from catdrift.arrays import Hashes
+from catdrift.errors import InputError
+from catdrift.features.plan import Plan
+from catdrift.features.times import DAY
+from catdrift.io.listing import name_order
+from catdrift.io.prepared import LATE, Prepared
+from catdrift.state.clock import Clock, WindowCount, ticks
+from catdrift.state.pieces import Cut, ReadPosition
+from catdrift.state.reexports import Sketch, is_reexport
+from catdrift.text import counted
+
+ALWAYS_TOLERATED = 10
+# A file's name, a piece of it, and a batch of that piece. Within a file, places sort in its order.
+Place = tuple[str, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class BatchStats:
+    """What one batch of input held. Kept rows, which an earlier run has counted, have no place."""
+
+    place: Place | None
+    rows: int
+    cells: int
+    unusable: int
+    late: int
+    first_fault: tuple[int, str] | None
+    ticks: tuple[WindowCount, ...]
+    keys: Hashes
+    windows: Hashes
+    sketches: list[Sketch]
+
+    @classmethod
+    def of(cls, place: Place | None, rows: int, prepared: Prepared, sketches: list[Sketch]) -> Self:
+        usable = max(prepared.rows.values(), key=len)
+        faults = prepared.rejected.filter(pc.field("reason") != LATE).sort_by("row_index")
+        return cls(
+            place,
+            rows,
+            sum(each.cells for each in prepared.rows.values()),
+            len(faults),
+            len(prepared.rejected) - len(faults),
+            (
+                faults["row_index"][0].as_py(),
+                f"{faults['reason'][0]}: {str(faults['record'][0])[:80]}",
+            )
+            if len(faults)
+            else None,
+            ticks(usable["window"], usable["time"]) if place else (),
+            pa.array(usable.key_hashes()).unique().to_numpy(),
+            pa.array(usable.window_hashes()).unique().to_numpy(),
+            sketches,
+        )
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where the stream stood before this run."""
+
+    position: int = 0
+    clock: Clock = Clock()  # noqa: RUF009 (frozen)
+    first_open: int | None = None
+
+
+@dataclass(frozen=True)
+class InputStats:
+    """What the steps after reading need to know of the whole input.
+
+    Attributes:
+        firsts: For each place, its first row's index in its file, and position in the stream.
+        mended: The source and index of kept rows that this run has read again, whole.
+        reexported: Sources whose kept rows this run has read again, all of them.
+        end: Where the stream stands after this run.
+    """
+
+    firsts: dict[Place, tuple[int, int]]
+    marks: tuple[ReadPosition, ...]
+    mended: tuple[tuple[str, int], ...]
+    reexported: tuple[str, ...]
+    end: Start
+    rows: int
+    late: int
+    cells: int
+
+    def complete_before(self, plan: Plan, branch: str) -> int:
+        return plan.complete_before(self.end.position, self.end.clock.time, branch)
+
+    def final_before(self, plan: Plan, branch: str) -> int:
+        return plan.final_before(self.end.first_open or 0, branch)
+
+
+def total_up(
+    batches: Sequence[BatchStats],
+    cuts: Iterable[Cut],
+    plan: Plan,
+    start: Start,
+    now: int,
+    until: int | None,
+) -> InputStats:
+    new = sorted((each for each in batches if each.place), key=lambda each: each.place or ())
+    by_file = defaultdict(list)
+    for stats in new:
+        by_file[(stats.place or [""])[0]].append(stats)
+    kept = [sketch for each in batches if not each.place for sketch in each.sketches]
+    firsts, marks, mended, reexported, position = {}, [], [], [], start.position
+    for cut in sorted(cuts, key=lambda each: name_order(each.mark.name)):
+        mark, read = cut.mark, by_file[cut.mark.name]
+        _check_rejects(mark, read, plan.settings.max_rejected)
+        if cut.rewritten and is_reexport(
+            [s for s in kept if s.source == mark.name], [s for each in read for s in each.sketches]
+        ):
+            reexported.append(mark.name)
+        if cut.mended:
+            mended.append((mark.name, mark.rows))
+            position -= mark.end == position
+        for stats in read:
+            firsts[stats.place or ("", 0, 0)] = (mark.rows, position)
+            position += stats.rows
+            mark = replace(mark, rows=mark.rows + stats.rows, end=position)
+        marks.append(mark)
+
+    _check_count([each.keys for each in batches], limits.KEYS, "keys", "Choose a coarser --key.")
+    _check_count(
+        [each.windows for each in batches], limits.WINDOWS, "windows", "Choose a longer --window."
+    )
+    rows = sum(each.rows for each in new)
+    if rows and start.position and plan.settings.case and not plan.settings.idle_gap:
+        raise InputError(
+            "Without --idle-gap no case ever ends, so this event log cannot be continued. "
+            "Run all of it again with --idle-gap, into a new --output."
+        )
+    end = _advanced(
+        start, position, [tick for each in new for tick in each.ticks], plan, now, until
+    )
+    late, cells = sum(each.late for each in new), sum(each.cells for each in batches)
+    return InputStats(
+        firsts, tuple(marks), tuple(mended), tuple(reexported), end, rows, late, cells
+    )
+
+
+def _advanced(
+    start: Start, position: int, new: list[WindowCount], plan: Plan, now: int, until: int | None
+) -> Start:
+    if plan.settings.window_rows:
+        if position // plan.settings.window_rows > (start.first_open or 0) + limits.WINDOWS:
+            raise InputError(
+                f"Over {limits.WINDOWS:,} windows, which is the limit. Raise --window-rows."
+            )
+        return Start(position, start.clock, plan.windows.at(position))
+    known = max([now, *(tick.latest for tick in (*start.clock.recent, *new))])
+    if until is not None and until > known + 2 * max(plan.windows.length, DAY):
+        raise InputError(
+            "--until is well past both today and the newest row, and would make all later rows late."
+        )
+    clock = start.clock.advanced(new, now, until)
+    if clock.time is None:
+        return replace(start, position=position)
+    first_open = plan.first_open(clock.time)
+    return Start(
+        position,
+        clock,
+        max(first_open, first_open if start.first_open is None else start.first_open),
+    )
+
+
+def _check_rejects(mark: ReadPosition, batches: list[BatchStats], most: float) -> None:
+    rows, unusable = sum(each.rows for each in batches), sum(each.unusable for each in batches)
+    if unusable <= most * rows or (unusable <= ALWAYS_TOLERATED and unusable < mark.rows + rows):
+        return
+    index = mark.rows
+    for stats in batches:
+        if stats.first_fault:
+            raise InputError(
+                f"{mark.name}: {unusable:,} of {counted(rows, 'row')} cannot be used, more than "
+                f"--max-rejected allows, so nothing was saved. The first is row "
+                f"{index + stats.first_fault[0] + 1:,}: {stats.first_fault[1]}."
+            )
+        index += stats.rows
+
+
+def _check_count(hashes: list[Hashes], limit: int, what: str, remedy: str) -> None:
+    if sum(map(len, hashes)) > limit and len(np.unique(np.concatenate(hashes))) > limit:
+        raise InputError(f"The input has over {limit:,} {what}, which is the limit. {remedy}")

@@ -1,0 +1,226 @@
+"""An output folder's saved state, and the commit that moves it from one run to the next.
+
+    state/manifest.avro     the plan, the files read, the clock, and which files are provisional
+    state/models/*.avro     a checkpoint for each branch and key
+    state/rows/*.parquet    the rows of windows that a later run may reopen
+    state/work/             a run's scratch files, and its results until it commits
+
+A run changes nothing outside `work/` until it replaces the manifest, in one write. That manifest
+lists the moves and deletions still to be made. They can be repeated safely, so if the run dies
+among them the next one finishes them.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from catdrift.errors import InputError, StateError
+from catdrift.features.plan import Plan
+from catdrift.io import files
+from catdrift.model.step import ModelState
+from catdrift.state import avro
+from catdrift.state.clock import Clock
+from catdrift.state.pieces import ReadPosition
+from catdrift.tables import SCHEMAS
+
+MANIFEST, LOCK = "state/manifest.avro", "state/lock"
+MODELS, ROWS, WORK = "state/models", "state/rows", "state/work"
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A window that a streaming job has written, but a later job may reopen, with its files."""
+
+    window: int
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """One branch and key, as it stood after the last window that can no longer be reopened.
+
+    Attributes:
+        window: That window.
+        alarmed: Later windows whose alarm has been announced, so that it is announced only once.
+        pending: Later windows' files, when streaming. A batch run lists its own in the manifest.
+        newest: The stream as it stood after all windows, if that differs. `catdrift label` uses it.
+    """
+
+    branch: str
+    key: str
+    stream: ModelState = field(default_factory=ModelState)
+    window: int | None = None
+    alarmed: tuple[int, ...] = ()
+    pending: tuple[Pending, ...] = ()
+    newest: ModelState | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    source: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Alarm:
+    branch: str
+    key: str
+    window: int
+
+
+@dataclass(frozen=True)
+class RunTotals:
+    """What one run read, how many alarms it was the first to raise, and which they were."""
+
+    rows: int = 0
+    rejected: int = 0
+    late: int = 0
+    alarms: int = 0
+    raised: tuple[Alarm, ...] = ()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A stream's state apart from its models. Paths are relative to the output folder.
+
+    Attributes:
+        run: The number of commits so far.
+        token: The last run's, so that a commit that is retried knows itself.
+        position: The rows read so far, usable or not.
+        first_open: Rows in earlier windows are late.
+        provisional: Results and rows of windows that may be reopened. The next run replaces them.
+        moves: With `deletions`, what remains to be done of the last commit.
+        tables_version: The format version of the oldest result files.
+    """
+
+    plan: Plan
+    run: int = 0
+    token: str = ""
+    marks: tuple[ReadPosition, ...] = ()
+    position: int = 0
+    clock: Clock = field(default_factory=Clock)
+    first_open: int | None = None
+    models: tuple[str, ...] = ()
+    provisional: tuple[str, ...] = ()
+    totals: RunTotals = field(default_factory=RunTotals)
+    moves: tuple[Move, ...] = ()
+    deletions: tuple[str, ...] = ()
+    tables_version: int = avro.FORMAT_VERSION
+
+    def complete_before(self, branch: str) -> int:
+        return self.plan.complete_before(self.position, self.clock.time, branch)
+
+
+def stream_name(branch: str, key: str) -> str:
+    """A file name for a branch and key. Keys are users' text, so they never appear in paths."""
+    return f"{branch}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]}"
+
+
+def model_name(branch: str, key: str) -> str:
+    return f"{MODELS}/{stream_name(branch, key)}.avro"
+
+
+@dataclass(frozen=True)
+class Output:
+    """An output folder."""
+
+    folder: str
+
+    def path(self, name: str) -> str:
+        return files.join(self.folder, name)
+
+    def names(self, folder: str, starting: str = "", most: int | None = None) -> list[str]:
+        entries = files.starting(self.path(f"{folder}/{starting}"), most)
+        found = (entry.path.removeprefix(self.path("")) for entry in entries)
+        return [name for name in found if not name.endswith(".draft")]
+
+    def manifest(self) -> Manifest | None:
+        return self._versioned_manifest()[0]
+
+    def saved_manifest(self) -> Manifest:
+        if (manifest := self.manifest()) is None:
+            raise InputError(f"{self.folder} has no catdrift state. Give the --output of a run.")
+        return manifest
+
+    def checkpoint(self, branch: str, key: str) -> Checkpoint:
+        return self.versioned_checkpoint(branch, key)[0]
+
+    def versioned_checkpoint(self, branch: str, key: str) -> tuple[Checkpoint, int]:
+        path = self.path(model_name(branch, key))
+        data, generation = files.read_versioned(path)
+        checkpoint = Checkpoint(branch, key) if data is None else avro.loads(data, Checkpoint, path)
+        return checkpoint, generation
+
+    def read_checkpoint(self, name: str) -> Checkpoint:
+        return avro.loads(files.read(self.path(name)), Checkpoint, self.path(name))
+
+    def recover(self) -> tuple[Manifest | None, list[Checkpoint]]:
+        """Finish a commit that was cut short, and check the state. Call it holding the lock.
+
+        The checkpoints come without their models, which may be many.
+        """
+        manifest = self.manifest()
+        if manifest is None:
+            if found := [name for each in (*SCHEMAS, MODELS) for name in self.names(each)]:
+                raise StateError(
+                    f"{self.folder} has {found[0]} but no {MANIFEST}. Restore that file, or choose "
+                    "a new --output."
+                )
+            return None, []
+        manifest = self._finish(manifest)
+        models = self.names(MODELS)
+        light = files.each(
+            lambda n: replace(self.read_checkpoint(n), stream=ModelState(), newest=None), models
+        )
+        kept = [name for name in provisional_files(manifest, light) if name.startswith(ROWS)]
+        if lost := sorted({*manifest.models, *kept} - {*models, *self.names(ROWS)}):
+            raise StateError(
+                f"{self.path(lost[0])} is missing. Restore it, or choose a new --output."
+            )
+        return manifest, light
+
+    def commit(self, manifest: Manifest) -> None:
+        """Make `manifest` the state, provided that it follows the saved one."""
+        saved, generation = self._versioned_manifest()
+        if saved is None or (saved.token, saved.run) != (manifest.token, manifest.run):
+            follows = (saved.run if saved else 0) == manifest.run - 1
+            data = avro.dumps(manifest)
+            if not (follows and files.write_if_unchanged(self.path(MANIFEST), data, generation)):
+                raise StateError(f"Another run has changed {self.folder}, so this one was dropped.")
+            saved = manifest
+        self._finish(saved)
+
+    def clear(self, folder: str) -> None:
+        if files.is_cloud(self.folder):
+            self.delete(self.names(folder))
+        else:
+            shutil.rmtree(self.path(folder), ignore_errors=True)
+
+    def delete(self, names: Iterable[str]) -> None:
+        files.each(files.delete, map(self.path, names))
+
+    def _versioned_manifest(self) -> tuple[Manifest | None, int]:
+        data, generation = files.read_versioned(self.path(MANIFEST))
+        return (
+            None if data is None else avro.loads(data, Manifest, self.path(MANIFEST))
+        ), generation
+
+    def _finish(self, manifest: Manifest) -> Manifest:
+        if not manifest.moves and not manifest.deletions:
+            return manifest
+        self.delete(manifest.deletions)
+        files.each(
+            lambda move: files.move(self.path(move.source), self.path(move.target)), manifest.moves
+        )
+        finished = replace(manifest, moves=(), deletions=())
+        saved, generation = self._versioned_manifest()
+        if saved and saved.run == manifest.run:
+            files.write_if_unchanged(self.path(MANIFEST), avro.dumps(finished), generation)
+        return finished
+
+
+def provisional_files(manifest: Manifest, checkpoints: Iterable[Checkpoint]) -> list[str]:
+    streamed = (name for each in checkpoints for window in each.pending for name in window.files)
+    return [*manifest.provisional, *streamed]

@@ -1,0 +1,67 @@
+"""Reading an output folder's result tables."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from catdrift.errors import InputError
+from catdrift.io import files, formats
+from catdrift.settings import FORMATS
+from catdrift.state.migration import upgraded
+from catdrift.tables import SCHEMAS
+
+_ORDER = ("branch", "key", "window_id", "source", "row_index", "rank", "cluster")
+
+
+def read_part(path: str, table: str) -> pa.Table:
+    """A file of a table, of any format version, with today's columns."""
+    return upgraded(table, formats.loads(files.read(path), path.rpartition(".")[2], SCHEMAS[table]))
+
+
+class _Table:
+    """A table that is read when first asked for, and sorted by window."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, results: "Results", owner: type) -> pa.Table:
+        if results is None:
+            return self
+        schema = SCHEMAS[self.name]
+        table = pa.concat_tables([schema.empty_table(), *results.parts(self.name)])
+        order = _ORDER[3:] if self.name == "rejected" else _ORDER
+        table = table.sort_by([(name, "ascending") for name in order if name in schema.names])
+        return vars(results).setdefault(self.name, table)
+
+
+@dataclass(frozen=True)
+class Results:
+    """The result tables of one output folder, each an Arrow table."""
+
+    folder: str
+
+    windows = _Table()
+    clusters = _Table()
+    profiles = _Table()
+    changes = _Table()
+    lineage = _Table()
+    assignments = _Table()
+    rejected = _Table()
+
+    def paths(self, table: str) -> list[str]:
+        found = files.under(files.join(self.folder, table))
+        return [entry.path for entry in found if entry.path.rpartition(".")[2] in FORMATS]
+
+    def parts(self, table: str) -> Iterator[pa.Table]:
+        """A table one file at a time, for when it is too large to hold."""
+        return (read_part(path, table) for path in self.paths(table))
+
+
+def read(folder: str | os.PathLike[str]) -> Results:
+    """The results that `catdrift run` wrote to a folder, local or `gs://`, in any format."""
+    results = Results(os.fspath(folder))
+    if not results.paths("windows"):
+        raise InputError(f"{results.folder} has no catdrift results.")
+    return results

@@ -1,0 +1,176 @@
+"""A streaming job's files: each window's own, and a checkpoint for each stream after them.
+
+A drain closes windows early, and cannot be told from the passing of time. So, as in batch, a window
+stays reopenable until the job has gone on past it by `--allowed-lateness`: its rows are kept, and the
+checkpoint holds the model from before it. The next job takes those rows again with the rest of the
+window's, and only then replaces its results.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from catdrift.errors import StateError
+from catdrift.features.related_rows import gather
+from catdrift.io import files, formats
+from catdrift.model.step import ModelState
+from catdrift.state import avro, kept_rows
+from catdrift.state.commits import Run, Staged
+from catdrift.state.output import (
+    ROWS,
+    WORK,
+    Checkpoint,
+    Manifest,
+    Output,
+    Pending,
+    RunTotals,
+    model_name,
+    stream_name,
+)
+from catdrift.state.results import read_part
+from catdrift.tables import SCHEMAS
+
+
+def window_file(run: Run, folder: str, window: tuple[str, str, int] | None, name: str) -> str:
+    """A name that a retry will choose again."""
+    stem = "" if window is None else f"{stream_name(*window[:2])}-{window[2]}-"
+    suffix = "parquet" if folder == ROWS else run.plan.settings.format
+    return f"{folder}/run-{run.number:06}-{stem}{name}.{suffix}"
+
+
+def save_window(
+    run: Run,
+    saved: Checkpoint,
+    generation: int,
+    done: Pending,
+    stream: ModelState | None,
+    final_before: int | None,
+) -> None:
+    """Record a window whose files are written. `stream` is None if it had no rows after all."""
+    output = run.output
+    if stream is not None:
+        snapshot = (
+            f"{ROWS}/run-{run.number:06}-{stream_name(saved.branch, saved.key)}-{done.window}.avro"
+        )
+        files.write(output.path(snapshot), avro.dumps(stream))
+        done = replace(done, files=(*done.files, snapshot))
+    stale = [each for each in saved.pending if _is_replaced(each, done, run)]
+    replaced = {name for each in stale for name in each.files} - set(done.files)
+    pending = sorted([*(p for p in saved.pending if p not in stale), done], key=lambda p: p.window)
+    after = replace(saved, pending=tuple(pending), newest=stream or saved.newest)
+    if final_before is not None:
+        after = _settled(run, after, final_before)
+    # Old results go before the checkpoint stops naming them, and old rows after it stops needing them.
+    output.delete(name for name in replaced if not name.startswith(ROWS))
+    path = output.path(model_name(saved.branch, saved.key))
+    if not files.write_if_unchanged(path, avro.dumps(after), generation):
+        raise StateError(f"{path} was written by another worker meanwhile.")
+    needed = {name for each in after.pending for name in each.files}
+    unneeded = {*replaced, *(name for each in pending for name in each.files)} - needed
+    output.delete(name for name in unneeded if name.startswith(ROWS))
+
+
+def _is_replaced(old: Pending, done: Pending, run: Run) -> bool:
+    """Empty windows that an earlier job wrote on their own are written again with what follows."""
+    if old.window >= done.window:
+        return old.window == done.window
+    own = f"/run-{run.number:06}-"
+    return not any(own in name or (name.startswith(ROWS) and "." in name) for name in old.files)
+
+
+def _settled(run: Run, checkpoint: Checkpoint, final_before: int) -> Checkpoint:
+    """The checkpoint moved past the windows that can no longer be reopened."""
+    snapshots = [
+        (each.window, name)
+        for each in checkpoint.pending
+        for name in each.files
+        if each.window < final_before and name.startswith(ROWS) and name.endswith(".avro")
+    ]
+    if not snapshots:
+        return checkpoint
+    window, name = snapshots[-1]
+    path = run.output.path(name)
+    return replace(
+        checkpoint,
+        stream=avro.loads(files.read(path), ModelState, path),
+        window=window,
+        alarmed=tuple(each for each in checkpoint.alarmed if each > window),
+        pending=tuple(each for each in checkpoint.pending if each.window > window),
+    )
+
+
+def begin(run: Run, manifest: Manifest) -> list[str]:
+    """Commit the start of a streaming job. Gives the files of all windows that it may reopen.
+
+    A batch run's provisional files mix streams and windows. They are dealt out here, so that each
+    window's can be replaced when it is released.
+    """
+    pending: dict[tuple[str, str], dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    written: list[tuple[bytes, str]] = []
+    for window, folder, data in _dealt_out(run, manifest.provisional):
+        written.append((data, window_file(run, folder, window, f"batch{len(written)}")))
+        pending[window[:2]][window[2]].append(written[-1][1])
+
+    def stage_checkpoint(stream: tuple[str, str]) -> Staged:
+        listed = tuple(
+            Pending(window, tuple(names)) for window, names in sorted(pending[stream].items())
+        )
+        checkpoint = replace(run.output.checkpoint(*stream), pending=listed)
+        return run.stage(avro.dumps(checkpoint), model_name(*stream))
+
+    staged = [
+        *files.each(lambda file: run.stage(*file), written),
+        *files.each(stage_checkpoint, pending),
+    ]
+    replace(run, replaces=manifest.provisional).publish(
+        replace(manifest, totals=RunTotals()), staged
+    )
+    run.output.clear(WORK)
+    return [*sorted(set(run.replaces) - set(manifest.provisional)), *(name for _, name in written)]
+
+
+def remove_orphans(output: Output, checkpoints: Sequence[Checkpoint], named: Sequence[str]) -> None:
+    """Delete what a streaming job wrote of windows that it died before recording.
+
+    A window's rows are kept before its results are written, so the rows lead to the results.
+    """
+    final = {stream_name(each.branch, each.key): each.window for each in checkpoints}
+    orphans = sorted(set(output.names(ROWS)) - set(named))
+    stems = (re.match(rf"{ROWS}/(run-\d+-(\w+-\w+)-(-?\d+)-)", name) for name in orphans)
+    for stem, stream, window in {found.groups() for found in stems if found}:
+        if (last := final.get(stream)) is None or int(window) > last:
+            results = (name for table in SCHEMAS for name in output.names(table, starting=stem))
+            output.delete(set(results) - set(named))
+    output.delete(orphans)
+
+
+def _dealt_out(run: Run, names: Sequence[str]) -> Iterator[tuple[tuple[str, str, int], str, bytes]]:
+    windows = defaultdict(list)
+    for name in (name for name in names if name.startswith(ROWS)):
+        branch, rows = kept_rows.load(run.output.path(name), run.plan)
+        # All of a case is in one file, and goes under the window of its last event.
+        rows = gather(rows, run.plan, branch).inputs
+        for key, window, indices in rows.by_window():
+            windows[branch, key].append(window)
+            yield (branch, key, window), ROWS, kept_rows.dumps(rows.take(indices), branch)
+    for name in (name for name in names if not name.startswith(ROWS)):
+        folder = name.partition("/")[0]
+        table = read_part(run.output.path(name), folder)
+        for (branch, key, window), part in _by_window(table) if len(table) else ():
+            # An empty window goes with the next that has rows, if there is one.
+            owner = min((each for each in windows[branch, key] if each >= window), default=window)
+            yield (branch, key, owner), folder, formats.dumps(part, run.plan.settings.format)
+
+
+def _by_window(table: pa.Table) -> Iterator[tuple[tuple[str, str, int], pa.Table]]:
+    numbered = table.select(["branch", "key", "window_id"]).append_column(
+        "row", pa.arange(0, len(table))
+    )
+    groups = numbered.group_by(["branch", "key", "window_id"], use_threads=False).aggregate(
+        [("row", "list")]
+    )
+    for branch, key, window, rows in zip(*groups.columns, strict=True):
+        yield (branch.as_py(), key.as_py(), window.as_py()), table.take(rows.values)

@@ -1,1 +1,0 @@
-"""What the two methods are built from: rows as tokens, samples, verdicts and lineage."""

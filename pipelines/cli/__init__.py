@@ -1,0 +1,171 @@
+"""The `catdrift` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import io
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import Field
+from typing import Any
+
+import click
+
+from catdrift.errors import InputError
+from catdrift.pipelines.failures import report_error
+from catdrift.pipelines.request import RUN_OPTIONS, Request
+from catdrift.settings import SETTINGS, option
+
+DRIFT_STATUS = 3
+_REPEATABLE = {"columns": ",", "ignore": ",", "exact": ",", "bin": ";"}
+
+
+def _options(declared: list[Field[Any]]) -> Callable[[Any], Any]:
+    def add(command: Any) -> Any:
+        for field in reversed(declared):
+            shown = {"metavar": field.metadata["metavar"], "help": field.metadata["help"]}
+            if field.name in SETTINGS:
+                shown["multiple"] = field.name in (*_REPEATABLE, "mute")
+            else:
+                shown |= {"default": field.default, "is_flag": field.default is False}
+            command = click.option(option(field.name), **shown)(command)
+        return command
+
+    return add
+
+
+def _typed_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """The settings among a command's arguments, taken out of them."""
+    typed = {name: given.pop(name, None) for name in SETTINGS}
+    joined = {name: mark.join(typed[name] or ()) or None for name, mark in _REPEATABLE.items()}
+    typed |= joined | {"mute": typed["mute"] or None}
+    return {name: value for name, value in typed.items() if value is not None}
+
+
+class _WithBeamOptions(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["beam"] = tuple(args[split + 1 :])
+        return super().parse_args(ctx, args[:split])
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="catdrift")
+def catdrift() -> None:
+    """Find the groups in a stream of records or sequences, and say when they change and why."""
+
+
+@catdrift.command()
+@click.argument("name", type=click.Choice(["flights", "sessions"]), default="flights")
+@click.option("--output", metavar="DIR", help="Default: catdrift-demo-NAME.")
+def demo(name: str, output: str | None) -> None:
+    """Try it on real New York flights, or on synthetic web sessions."""
+    from catdrift.pipelines.cli.demo_command import run_demo
+
+    run_demo(name, output or f"catdrift-demo-{name}")
+
+
+@catdrift.command()
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@_options([SETTINGS[name] for name in ("time", "time_format", "encoding")])
+def inspect(inputs: tuple[str, ...], **given: Any) -> None:
+    """Show the columns as understood, and a run command to paste."""
+    from catdrift.pipelines.cli.inspect_command import show_inspection
+
+    show_inspection(inputs, _typed_settings(given))
+
+
+@catdrift.command(cls=_WithBeamOptions)
+@click.argument("inputs", metavar="INPUT... [-- BEAM OPTIONS]", nargs=-1, required=True)
+@click.option(
+    "--output",
+    metavar="DIR",
+    required=True,
+    help="For results and state. The same one continues the stream.",
+)
+@_options(RUN_OPTIONS)
+@click.option(
+    "--fail-on-drift", is_flag=True, help="Exit with status 3 if this run raises an alarm."
+)
+@click.pass_context
+def run(context: click.Context, fail_on_drift: bool, **given: Any) -> None:
+    """Cluster a stream window by window, and flag its drift.
+
+    INPUT is a file, folder or glob, local or gs://, of CSV, TSV, JSON Lines, Avro or Parquet; or
+    projects/P/subscriptions/S.
+    """
+    request = Request(settings=_typed_settings(given), beam_arguments=context.meta["beam"], **given)
+    from catdrift.pipelines.cli.run_command import run_and_tell
+
+    if run_and_tell(request).alarms and fail_on_drift:
+        context.exit(DRIFT_STATUS)
+
+
+@catdrift.command()
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.option("--model", metavar="DIR", required=True, help="The --output of a run.")
+@click.option(
+    "--output", metavar="FILE", required=True, help="Ends in .csv, .jsonl, .avro or .parquet."
+)
+@_options([SETTINGS["encoding"]])
+def label(inputs: tuple[str, ...], model: str, output: str, encoding: str | None) -> None:
+    """Write the input rows with their cluster. The model does not learn."""
+    from catdrift.pipelines.cli.label_command import label_files
+
+    label_files(inputs, model, output, encoding)
+
+
+@catdrift.command()
+@click.argument("folder", metavar="DIR")
+@click.option(
+    "--window",
+    metavar="START",
+    help="A window's start, any time within it, or a count window's number.",
+)
+@click.option("--key", metavar="VALUE", help="Only this key.")
+def explain(folder: str, window: str | None, key: str | None) -> None:
+    """Say what changed and why: in the strongest alarms, or in one window."""
+    from catdrift.pipelines.cli.explain_command import show_explanation
+
+    show_explanation(folder, window, key)
+
+
+@catdrift.command()
+@click.argument("folder", metavar="DIR")
+def report(folder: str) -> None:
+    """Write DIR/report.html, one file that works offline."""
+    from catdrift.pipelines.cli.terminal import say
+    from catdrift.report.page import write_report
+    from catdrift.report.story import Story
+
+    say(write_report(Story.of(folder)))
+
+
+def quieten() -> None:
+    """Beam warns of much that a user cannot act on, from its import on. CATDRIFT_DEBUG=1 shows it."""
+    if not os.environ.get("CATDRIFT_DEBUG"):
+        logging.disable(logging.CRITICAL)
+        warnings.simplefilter("ignore")
+        os.environ.update(GRPC_VERBOSITY="NONE", PYTHONWARNINGS="ignore")
+
+
+def main() -> None:
+    quieten()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot take every character.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(invoke(sys.argv[1:]))
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run a command, and give its exit status."""
+    try:
+        return int(catdrift(arguments, "catdrift", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as help:
+        click.echo(help.format_message())
+        return 0
+    except click.ClickException as error:
+        return report_error(InputError(" ".join(error.format_message().split())))
+    except click.Abort:
+        return 130
+    except Exception as error:
+        return report_error(error)

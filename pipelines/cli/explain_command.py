@@ -1,0 +1,108 @@
+"""`catdrift explain`."""
+
+import pyarrow.compute as pc
+
+from catdrift.errors import InputError
+from catdrift.pipelines.cli.terminal import STATUS_STYLES, say, show_table
+from catdrift.report.story import Row, Story, unit, window_key
+from catdrift.text import counted, percent
+
+SHOWN_ALARMS = 5
+SHOWN_STREAMS = 20
+
+
+def show_explanation(folder: str, window: str | None, key: str | None) -> None:
+    story = Story.of(folder)
+    if key is not None and all(each["key"] != key for each in story.windows):
+        raise InputError(f"{folder} has no key {key!r}.")
+    if window is None:
+        say(story.verdict(), "bold")
+        for line in () if story.alarms else story.headlines():
+            say(line)
+        found, most = story.strongest(len(story.alarms)), SHOWN_ALARMS
+    else:
+        number, most = _window_id(story, window), SHOWN_STREAMS
+        found = [each for each in story.windows if each["window_id"] == number]
+        found.sort(key=lambda each: (not each["alarm"], -each["row_count"]))
+        if not found:
+            first, last = (
+                (story.when(story.windows[i]) for i in (0, -1)) if story.windows else ("", "")
+            )
+            raise InputError(
+                f"{folder} has no window at {window}. Its windows run from {first} to {last}."
+            )
+    found = [each for each in found if key in (None, each["key"])]
+    for each in sorted(found[:most], key=lambda each: each["window_id"]):
+        _explain(story, each, with_clusters=window is not None)
+    if len(found) > most:
+        say()
+        say(f"These are the first {most} of {len(found):,}. Choose with --window or --key.", "dim")
+
+
+def _window_id(story: Story, typed: str) -> int:
+    if story.plan.settings.window_rows:
+        if not typed.isdecimal():
+            raise InputError(
+                f"These are count windows, so --window must be a number, not {typed!r}."
+            )
+        return int(typed)
+    if typed.isdecimal() and any(each["window_id"] == int(typed) for each in story.windows):
+        return int(typed)
+    return story.plan.windows.at(story.plan.moment(typed, "--window") or 0)
+
+
+def _explain(story: Story, window: Row, with_clusters: bool) -> None:
+    where = f" ({story.stream(window)})" if story.has_streams else ""
+    say()
+    say(
+        f"{story.when(window, short=True)}{where}: {window['status']}"
+        + (", alarm" if window["alarm"] and window["status"] != "drift" else ""),
+        STATUS_STYLES.get(window["status"], "bold"),
+    )
+    say(story.reason(window))
+    expected = f" ({window['expected_rows']:,.0f} expected)" if window["expected_rows"] else ""
+    scored = (
+        ""
+        if window["score"] is None
+        else f", score {window['score']:.2f} against {window['threshold']:.2f}"
+    )
+    say(f"{counted(window['row_count'], unit(window))}{expected}{scored}", "dim")
+    if changes := story.changes.get(window_key(window)):
+        headings = ["kind", "expected", "seen", "value"]
+        say()
+        rows = [
+            (
+                c["kind"],
+                _amount(c, "before", "expected"),
+                _amount(c, "after", "seen"),
+                story.subject(c),
+            )
+            for c in changes[:5]
+        ]
+        show_table(headings, rows, numeric=["expected", "seen"])
+    if events := story.events(window):
+        say()
+        for line in events:
+            say(line)
+    if with_clusters and window["row_count"]:
+        branch, key, number = window_key(window)
+        same = (
+            (pc.field("branch") == branch)
+            & (pc.field("key") == key)
+            & (pc.field("window_id") == number)
+        )
+        clusters = story.results.clusters.filter(same).to_pylist()
+        say()
+        rows = [
+            (str(c["cluster"]), f"{c['row_count']:,}", percent(c["share"]), c["name"])
+            for c in clusters
+        ]
+        show_table(["group", "rows", "share", "name"], rows, numeric=["group", "rows", "share"])
+
+
+def _amount(change: Row, share: str, count: str) -> str:
+    """The paper's rule gives only shares, and the row count only counts."""
+    if change[count] is None:
+        return percent(change[share])
+    rows = f"{change[count]:,.0f}"
+    return rows if change["kind"] == "volume" else f"{rows} ({percent(change[share])})"

@@ -1,0 +1,158 @@
+"""`catdrift run` as a person sees it: the choices made, and what was found."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import astuple
+
+from catdrift.pipelines import runners
+from catdrift.pipelines.cli.progress import progress_bar
+from catdrift.pipelines.cli.terminal import say, show_table
+from catdrift.pipelines.job import Job, prepare
+from catdrift.pipelines.request import Request
+from catdrift.report.page import write_report
+from catdrift.report.story import Row, Story, strength, window_key
+from catdrift.state.output import Manifest, RunTotals
+from catdrift.text import counted, listed
+
+SHOWN_ALARMS, SHOWN_ONGOING = 20, 5
+
+
+def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
+    """A demo opens with its findings, and gives them again when it is repeated."""
+    with prepare(request) as job:
+        if not as_demo:
+            _tell_choices(job)
+        if job.has_work:
+            with _workers_muted(request.workers > 1), progress_bar(job.context.progress):
+                job.execute()
+        elif not as_demo:
+            say(f"No new input. {request.output} is up to date.")
+            return RunTotals()
+        totals = job.run.output.saved_manifest().totals
+        story = Story.of(request.output)
+        report = write_report(story) if runners.is_local(job.options) else None
+    if not as_demo and not job.saved.run:
+        say()
+    if job.saved.run and not as_demo:
+        _tell_news(story, totals, job.saved)
+    else:
+        _tell_findings(story)
+    _tell_totals(story, totals)
+    say(f"Results: {request.output}")
+    if report:
+        say(f"Report:  {report}")
+    if story.alarms:
+        say(f"Reasons: catdrift explain {shlex.quote(request.output)}")
+    return totals
+
+
+def _tell_choices(job: Job) -> None:
+    plan, settings = job.run.plan, job.run.plan.settings
+    if job.skipped:
+        say(f"Skipping {listed(job.skipped, 3)}: not CSV, JSON Lines, Avro or Parquet.", "yellow")
+    if job.request.is_streaming:
+        say(
+            f"Reading {job.request.inputs[0]}. Results appear in {job.request.output} as windows close."
+        )
+    if job.saved.run:
+        return
+    if plan.fields:
+        names = (
+            f.name if f.kind in ("text", "number") else f"{f.name} ({f.describe()})"
+            for f in plan.fields
+        )
+        say(f"Clustering {listed(names)}.", "dim")
+    if job.left_out:
+        say(f"Leaving out {listed(f'{name} ({why})' for name, why in job.left_out)}.", "dim")
+    if "sequences" in settings.branches:
+        what = settings.sequence or f"{settings.event} in each {settings.case}"
+        say(f"Clustering the sequences of {what}.", "dim")
+    if settings.case and not settings.idle_gap:
+        say(
+            "Each case is one sequence. To add later files to this output, it would need --idle-gap.",
+            "dim",
+        )
+    if plan.day_first is not None:
+        say(f"Reading dates with the {'day' if plan.day_first else 'month'} first.", "dim")
+
+
+def _tell_findings(story: Story) -> None:
+    say(story.verdict(), "bold")
+    for line in story.headlines():
+        say(line)
+    _show_alarms(story, story.alarms)
+
+
+def _tell_news(story: Story, totals: RunTotals, before: Manifest) -> None:
+    """What this run found. Earlier alarms get a line, and more only if they are still going on."""
+    raised = {astuple(alarm) for alarm in totals.raised}
+    alarms = [window for window in story.alarms if window_key(window) in raised]
+    firsts = {branch: before.complete_before(branch) for branch in story.plan.settings.branches}
+    windows = [
+        window
+        for window in story.windows
+        if window["status"] != "open"
+        and (window["window_id"] >= firsts[window["branch"]] or window_key(window) in raised)
+    ]
+    ongoing = [w for w in story.ongoing() if (*window_key(w)[:2], w["incident"]) not in raised]
+    if alarms:
+        say(f"{counted(len(alarms), 'new change')} in {story.span(windows)}.", "bold")
+    elif windows:
+        say(story.all_clear(windows, "No new change" if story.alarms else "No change"), "bold")
+        for line in story.sensitivity(windows):
+            say(line)
+    else:
+        say("No new window is complete yet.", "bold")
+    if len(alarms) == 1:
+        say(story.headline(alarms[0]))
+    _show_alarms(story, alarms)
+    for window in ongoing[:SHOWN_ONGOING]:
+        say(f"{story.stream(window)}{': ' * story.has_streams}{window['summary']}.", "yellow")
+    if len(ongoing) > SHOWN_ONGOING:
+        say(f"…and {len(ongoing) - SHOWN_ONGOING:,} more that are still off.", "dim")
+    if earlier := len(story.alarms) - len(alarms):
+        say(f"Earlier runs found {counted(earlier, 'change')}.", "dim")
+
+
+def _show_alarms(story: Story, alarms: list[Row]) -> None:
+    """The strongest of them, in the order of time."""
+    if len(alarms) < 2:
+        return
+    shown = sorted(alarms, key=lambda alarm: -(strength(alarm) or 0))[:SHOWN_ALARMS]
+    rows = [
+        [story.when(w, short=True), *[story.stream(w)] * story.has_streams, story.reason(w)]
+        for w in sorted(shown, key=lambda w: w["window_id"])
+    ]
+    say()
+    show_table(["window", *["of"] * story.has_streams, "what changed"], rows)
+    if len(alarms) > len(shown):
+        say(f"…and {len(alarms) - len(shown):,} weaker.", "dim")
+
+
+def _tell_totals(story: Story, totals: RunTotals) -> None:
+    say()
+    late = f" ({totals.late:,} late)" if totals.late else ""
+    rejected = (
+        f"{totals.rejected:,} rejected{late}: see the rejected table"
+        if totals.rejected
+        else "none rejected"
+    )
+    say(f"Read {counted(totals.rows, 'row')}, {rejected}.", "yellow" if totals.rejected else "")
+    for note in story.notes():
+        say(note)
+
+
+@contextmanager
+def _workers_muted(has_workers: bool) -> Iterator[None]:
+    """Worker processes log, and print tracebacks, to the standard error that they inherit."""
+    if not has_workers or os.environ.get("CATDRIFT_DEBUG"):
+        yield
+        return
+    with open(os.dup(2), "w") as ours, open(os.devnull, "w") as nowhere, redirect_stderr(ours):
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(ours.fileno(), 2)

@@ -1,0 +1,24 @@
+"""An error as one line and an exit status."""
+
+import os
+
+import click
+
+from catdrift.errors import CatdriftError
+
+
+def report_error(error: Exception) -> int:
+    """Print one line for an error that a user can act on. Any other is a bug, and is raised."""
+    from_google = type(error).__module__.startswith("google.")
+    if os.environ.get("CATDRIFT_DEBUG") or not (
+        from_google or isinstance(error, CatdriftError | OSError)
+    ):
+        raise error
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}."
+    message = "".join(
+        c if c.isprintable() else repr(c)[1:-1] for c in message.partition(" [while running")[0]
+    )
+    click.echo(f"catdrift: {message}", err=True)
+    return getattr(error, "exit_status", 1)
