@@ -73,8 +73,9 @@ class KeyedModel:
             number, min(each.first for each in summaries if each.shortlist)
         )
         absent = dict(sorted((pair for each in summaries for pair in each.absent), reverse=True))
-        start = self.plan.windows.local_start(number)
-        after, verdict = self._step(Window(number, sample, start, complete, lead, absent))
+        after, verdict = self._step(
+            Window(number, sample, complete=complete, lead=lead, absent=absent)
+        )
         profile = method.describe(after.stream.model, sample)
         return after, JudgedWindow(
             self.branch,
@@ -95,16 +96,16 @@ class KeyedModel:
         """
         if self.window is None:
             return self, []
-        between = range(self.window + 1, min(before, complete_before))[:MOST_EMPTY]
-        only_incidents |= before - self.window - 1 > MOST_EMPTY
+        left = max(MOST_EMPTY - self.stream.empties, 0)
+        between = range(self.window + 1, min(before, complete_before))[:left]
+        only_incidents |= before - self.window - 1 > left
         alarms = self.stream.alarms
         if not between or (only_incidents and not (alarms and alarms.would_miss_rows)):
             return self, []
         k, judge, judged = len(self.labeller.ids), self, []
         last, count = self, 0
         for number in between:
-            start = self.plan.windows.local_start(number)
-            judge, verdict = judge._step(Window(number, None, start))
+            judge, verdict = judge._step(Window(number, None))
             judged.append(JudgedWindow(self.branch, self.key, number, verdict, k))
             if verdict.incident is not None or not only_incidents:
                 last, count = judge, len(judged)
@@ -120,5 +121,11 @@ class KeyedModel:
 
     def _step(self, window: Window) -> tuple[Self, Verdict]:
         method, rules = method_of(self.plan, self.branch), rules_of(self.plan, self.branch)
+        windows = self.plan.windows
+        window = replace(
+            window,
+            start=windows.local_start(window.id),
+            clocks_change=windows.clocks_change(window.id),
+        )
         stream, verdict = step(method, rules.for_key(self.key), self.stream, window)
         return replace(self, stream=stream, window=window.id), verdict

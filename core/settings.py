@@ -133,7 +133,7 @@ class Settings:
     alpha: float = _setting(
         0.5,
         "X",
-        "The paper's α: how soft clusters are. Default: 0.5.",
+        "The papers' α: how soft clusters are or, for sequences alone, Eq. 9's weight. Default: 0.5.",
         parsers.number(float, "a number above 0", lambda x: x > 0),
     )
     beta: float = _setting(
@@ -192,6 +192,8 @@ class Settings:
         """From values as typed on the command line, or their natural Python forms."""
         settings = cls(**parse(given))
         settings.check()
+        if settings.branches == ("sequences",) and settings.alpha > 1:
+            raise InputError("For sequences, --alpha must be at most 1.")
         return settings
 
     def continued(self, given: Mapping[str, Any], where: str) -> Self:

@@ -10,7 +10,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
-from catdrift.errors import InputError
+from catdrift.errors import CatdriftError, InputError
 from catdrift.features.plan import Plan
 from catdrift.io import files
 from catdrift.io.first_plan import check_again, settle
@@ -25,6 +25,7 @@ from catdrift.state.commits import Run
 from catdrift.state.input_stats import Start
 from catdrift.state.output import LOCK, ROWS, WORK, Checkpoint, Manifest, Output, provisional_files
 from catdrift.state.pieces import ReadPosition
+from catdrift.transforms import alerts
 from catdrift.transforms.batch.reading import InputFile
 from catdrift.transforms.context import Context
 
@@ -74,17 +75,30 @@ class Job:
             self._give_up()
             raise runners.cause_of(failure) from failure
 
-    def execute(self) -> None:
-        """Launch the job and wait for its end."""
-        result = self.launch()
+    def wait(self, result: PipelineResult) -> None:
+        """Wait for the job's end. Any end but done, or a stream's drain, is a failure."""
+        ended = (PipelineState.DONE, *[PipelineState.DRAINED] * self.request.is_streaming)
         try:
             result.wait_until_finish()
+            # Dataflow's runner does not raise for a job that had ended before the wait began.
+            if result.state not in ended:
+                raise CatdriftError(f"The job ended as {result.state}, and not as DONE.")
         except BaseException as failure:
             # A job on a service goes on without us, and needs its lease.
-            if runners.is_local(self.options) or PipelineState.is_terminal(result.state):
+            is_over = PipelineState.is_terminal(result.state)
+            if is_over or runners.is_local(self.options):
                 self._give_up()
-            if result.state != PipelineState.DRAINED:  # Dataflow's runner raises for a drain too.
-                raise runners.cause_of(failure) from failure
+            # That runner raises for a drain, too.
+            if result.state != PipelineState.DRAINED or not self.request.is_streaming:
+                cause = runners.cause_of(failure)
+                if (
+                    is_over
+                    and not runners.is_local(self.options)
+                    and not isinstance(cause, CatdriftError)
+                ):
+                    detail = str(failure).strip().splitlines()[-1:]
+                    cause = CatdriftError(": ".join([f"The job ended as {result.state}", *detail]))
+                raise cause from failure
         self.lease.release()
 
     def _give_up(self) -> None:
@@ -102,6 +116,7 @@ def prepare(request: Request) -> Iterator[Job]:
     )
     output = Output(files.absolute(request.output))
     _check_reach(request, options)
+    alerts.check_topic(request.alert_topic)
     entries, skipped = (
         ([], []) if request.is_streaming else list_inputs(request.inputs, request.output)
     )

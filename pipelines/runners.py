@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import (
+    GoogleCloudOptions,
+    PipelineOptions,
+    StandardOptions,
+)
 
 from catdrift import errors
 
@@ -25,7 +29,11 @@ def pipeline_options(arguments: Sequence[str], workers: int, streaming: bool) ->
     if (runner and runner.lower()) not in _LOCAL:
         many = "parallelism" if "flink" in runner.lower() else "num_workers"
         return PipelineOptions(
-            [*ours, *([f"--{many}={workers}"] if workers > 1 else []), *arguments]
+            [
+                *ours,
+                *([f"--{many}={workers}"] if workers > 1 or many == "parallelism" else []),
+                *arguments,
+            ]
         )
     if workers > 1 and not streaming:
         ours += [f"--direct_num_workers={workers}", "--direct_running_mode=multi_processing"]
@@ -41,6 +49,15 @@ def new_pipeline(options: PipelineOptions) -> beam.Pipeline:
 
 def is_local(options: PipelineOptions) -> bool:
     return options.view_as(StandardOptions).runner in (_BATCH, _STREAMING)
+
+
+def console_link(options: PipelineOptions, result: Any) -> str | None:
+    """A Dataflow job's page. Beam only logs it, and the log is silenced."""
+    if not getattr(result, "has_job", False):
+        return None
+    cloud = options.view_as(GoogleCloudOptions)
+    job = f"{cloud.region}/{result.job_id()}?project={cloud.project}"
+    return f"https://console.cloud.google.com/dataflow/jobs/{job}"
 
 
 def cause_of(failure: BaseException) -> BaseException:

@@ -9,6 +9,17 @@ terraform {
 variable "project" { type = string }
 variable "region" { type = string }
 
+variable "name" {
+  description = "Names the job and its service accounts. Give each stream its own, and its own workspace."
+  type        = string
+  default     = "catdrift"
+
+  validation {
+    condition     = can(regex("^[a-z][-a-z0-9]{0,18}[a-z0-9]$", var.name))
+    error_message = "The name must be 2 to 20 lower-case letters, digits and hyphens, to fit an account's id."
+  }
+}
+
 variable "template" {
   description = "The gs:// path given to build.sh."
   type        = string
@@ -48,7 +59,7 @@ locals {
 
 # The worker runs the launcher and the job.
 resource "google_service_account" "worker" {
-  account_id = "catdrift-worker"
+  account_id = "${var.name}-worker"
 }
 
 resource "google_project_iam_member" "worker" {
@@ -77,6 +88,14 @@ resource "google_artifact_registry_repository_iam_member" "worker" {
   member     = google_service_account.worker.member
 }
 
+# The launcher looks the topic up, so that a wrong name fails at once.
+resource "google_pubsub_topic_iam_member" "worker_views" {
+  for_each = local.alert_topics
+  topic    = each.value
+  role     = "roles/pubsub.viewer"
+  member   = google_service_account.worker.member
+}
+
 resource "google_pubsub_topic_iam_member" "worker" {
   for_each = local.alert_topics
   topic    = each.value
@@ -86,7 +105,7 @@ resource "google_pubsub_topic_iam_member" "worker" {
 
 # The scheduler may only read the template and launch jobs as the worker.
 resource "google_service_account" "scheduler" {
-  account_id = "catdrift-scheduler"
+  account_id = "${var.name}-scheduler"
 }
 
 resource "google_project_iam_member" "scheduler" {
@@ -108,7 +127,7 @@ resource "google_storage_bucket_iam_member" "scheduler" {
 }
 
 resource "google_cloud_scheduler_job" "catdrift" {
-  name      = "catdrift"
+  name      = var.name
   schedule  = var.schedule
   time_zone = var.time_zone
 
@@ -120,13 +139,13 @@ resource "google_cloud_scheduler_job" "catdrift" {
     # Dataflow refuses a second active job of the same name, so runs cannot pile up.
     body = base64encode(jsonencode({
       launchParameter = {
-        jobName              = "catdrift"
+        jobName              = var.name
         containerSpecGcsPath = var.template
         parameters           = var.parameters
         environment = {
           serviceAccountEmail = google_service_account.worker.email
-          stagingLocation     = "gs://${local.output_bucket}/catdrift-dataflow/staging"
-          tempLocation        = "gs://${local.output_bucket}/catdrift-dataflow/temp"
+          stagingLocation     = "gs://${local.output_bucket}/${var.name}-dataflow/staging"
+          tempLocation        = "gs://${local.output_bucket}/${var.name}-dataflow/temp"
         }
       }
     }))

@@ -150,3 +150,11 @@ def browser():
     path = _found(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture(scope="session")
+def unshare():
+    """The program that gives a process its own mounts or its own network, where that is allowed."""
+    path = shutil.which("unshare")
+    allowed = path and subprocess.run([path, "-rmn", "true"], capture_output=True).returncode == 0
+    return _found(allowed and path, "unshare, with the right to use it,")

@@ -2,11 +2,28 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
+from catdrift.errors import InputError
 from catdrift.features.plan import Plan
 from catdrift.features.times import SECOND
 from catdrift.keyed_model import JudgedWindow
+
+
+def check_topic(topic: str | None) -> None:
+    """Refuse a topic that does not exist now, and not at the first alarm."""
+    if not topic:
+        return
+    from google.api_core.exceptions import NotFound, PermissionDenied
+    from google.cloud import pubsub_v1
+
+    # The right to publish does not include the right to look.
+    with pubsub_v1.PublisherClient() as client, suppress(PermissionDenied):
+        try:
+            client.get_topic(topic=topic)
+        except NotFound:
+            raise InputError(f"--alert-topic: there is no topic {topic}.") from None
 
 
 def publish(topic: str | None, alarms: Sequence[JudgedWindow], plan: Plan) -> None:

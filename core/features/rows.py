@@ -107,7 +107,9 @@ class Rows:
         found = self.facts.select(["absent", "source"]).take(rows).drop_null()
         return tuple(
             (column, os.path.basename(each["source"]))
-            for each in found.group_by(found.column_names).aggregate([]).to_pylist()
+            for each in found.group_by(found.column_names, use_threads=False)
+            .aggregate([])
+            .to_pylist()
             for column in json.loads(each["absent"])
         )
 

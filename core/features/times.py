@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import lru_cache
+from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
@@ -147,10 +148,21 @@ class TimeReader:
         return np.where(valid, micros, NO_TIME), has("utc") | has("sign")
 
 
+@lru_cache
+def current_name(zone: str) -> str:
+    """A zone's name for Arrow, which reads the system's zones. Those often lack old names such as
+    US/Eastern, while the `tzdata` package says what each stands for."""
+    rules = files("tzdata").joinpath("zoneinfo/tzdata.zi").read_text(encoding="utf-8")
+    link = re.search(rf"^L (\S+) {re.escape(zone)}$", rules, re.M)
+    return link[1] if link else zone
+
+
 def place_in_zone(clock: pa.Array, zone: str) -> pa.Array:
     """Readings of a zone's clock as moments. An hour that occurs twice is taken the first time."""
     if zone != "UTC":
-        clock = pc.assume_timezone(clock, zone, ambiguous="earliest", nonexistent="latest")
+        clock = pc.assume_timezone(
+            clock, current_name(zone), ambiguous="earliest", nonexistent="latest"
+        )
     return clock.cast(pa.timestamp("us", "UTC"), safe=False)
 
 

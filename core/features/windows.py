@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catdrift.arrays import Ints
-from catdrift.features.times import DAY, SECOND, place_in_zone
+from catdrift.features.times import DAY, SECOND, current_name, place_in_zone
 
 _MONDAY = 4 * DAY  # 1970 began on a Thursday.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -34,7 +34,7 @@ class Windows:
 
     def of(self, times: Ints) -> Ints:
         if self._follows_clock:
-            zoned = pa.array(times, pa.timestamp("us", self.zone))
+            zoned = pa.array(times, pa.timestamp("us", current_name(self.zone or "UTC")))
             times = pc.local_timestamp(zoned).cast(pa.int64()).to_numpy()
         return (times - self._origin) // self.length
 
@@ -54,9 +54,18 @@ class Windows:
 
     def local_start(self, window: int) -> datetime | None:
         """A window's start on the zone's clock; None for count windows."""
-        if self.zone is None:
-            return None
-        return (_EPOCH + timedelta(microseconds=self.start(window))).astimezone(ZoneInfo(self.zone))
+        return None if self.zone is None else self._local(self.start(window))
+
+    def clocks_change(self, window: int) -> bool:
+        """Whether a window of under a day is in or beside an hour that is skipped or repeated."""
+        if self.zone in (None, "UTC") or self.length >= DAY:
+            return False
+        times = self.start(window) - _HOUR, self.end(window) + _HOUR - 1
+        before, after = (self._local(time).utcoffset() for time in times)
+        return before != after
+
+    def _local(self, time: int) -> datetime:
+        return (_EPOCH + timedelta(microseconds=time)).astimezone(ZoneInfo(self.zone or "UTC"))
 
     def lead(self, window: int, first_time: int) -> float:
         """The fraction of a window that passed before its first row."""

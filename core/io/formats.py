@@ -65,14 +65,25 @@ def column_type(found: set[pa.DataType], format: str) -> pa.DataType:
     )
 
 
+def read_parquet(data: bytes) -> pa.Table:
+    """On this thread alone. One of Arrow's own may be the last to let go of Python's bytes, and if
+    Python is exiting by then, that aborts the process."""
+    file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False, page_checksum_verification=True)
+    return file.read(use_threads=False)
+
+
 def loads(data: bytes, format: str, schema: pa.Schema) -> pa.Table:
     """A file that `dumps` wrote, as it was given. A column that it lacks is null."""
     if format == "parquet":
-        return pq.read_table(pa.BufferReader(data), schema=schema)
+        found = read_parquet(data)
+        columns = (
+            found[n] if n in found.column_names else pa.nulls(len(found)) for n in schema.names
+        )
+        return pa.table(list(columns), schema.names).cast(schema)
     if format == "avro":
         return pa.Table.from_pylist(list(fastavro.reader(io.BytesIO(data))), schema)
     if format == "jsonl":
-        whole = pyarrow.json.ReadOptions(block_size=min(len(data) + 1, 2**28))
+        whole = pyarrow.json.ReadOptions(use_threads=False, block_size=min(len(data) + 1, 2**28))
         typed = pyarrow.json.ParseOptions(explicit_schema=schema)
         return (
             pyarrow.json.read_json(pa.BufferReader(data), whole, typed)
@@ -82,7 +93,7 @@ def loads(data: bytes, format: str, schema: pa.Schema) -> pa.Table:
     types = {f.name: pa.string() if pa.types.is_list(f.type) else f.type for f in schema}
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(block_size=min(len(data) + 1, 2**28)),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=min(len(data) + 1, 2**28)),
         pyarrow.csv.ParseOptions(newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
             column_types=types,

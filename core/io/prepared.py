@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -42,10 +42,15 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Each branch's rows, and rows of the `rejected` table. Rows are numbered within their batch."""
+    """Each branch's rows, and rows of the `rejected` table. Rows are numbered within their batch.
+
+    Attributes:
+        columns: Those that the input had.
+    """
 
     rows: dict[str, Rows]
     rejected: pa.Table
+    columns: tuple[str, ...] = ()
 
     def numbered(self, first_index: int, first_position: int, plan: Plan) -> Self:
         """With rows numbered within their file, and within the whole stream."""
@@ -57,7 +62,7 @@ class Prepared:
                 rows[branch] = rows[branch].with_facts(
                     time=position, window=plan.windows.of(position)
                 )
-        return type(self)(rows, self.rejected).shifted(first_index)
+        return replace(self, rows=rows).shifted(first_index)
 
     def shifted(self, first_index: int) -> Self:
         return self._reindexed(lambda indices: pc.add(indices, first_index))
@@ -71,7 +76,7 @@ class Prepared:
         }
         column = self.rejected.schema.get_field_index("row_index")
         rejected = self.rejected.set_column(column, "row_index", change(self.rejected[column]))
-        return type(self)(rows, rejected)
+        return replace(self, rows=rows, rejected=rejected)
 
 
 def prepare(parsed: Parsed, origin: Origin, plan: Plan, first_open: int | None = None) -> Prepared:
@@ -133,7 +138,7 @@ def prepare(parsed: Parsed, origin: Origin, plan: Plan, first_open: int | None =
     if "sequences" in settings.branches:
         tokens = _sequences(batch, plan)
         rows["sequences"] = Rows(pa.table(facts), tokens).where(batch.usable)
-    return Prepared(rows, pa.concat_tables(batch.rejected))
+    return Prepared(rows, pa.concat_tables(batch.rejected), tuple(parsed.table.column_names))
 
 
 class _Batch:

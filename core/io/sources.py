@@ -163,7 +163,7 @@ class Source:
 
     def parse_group(self, group: int) -> Iterator[Parsed]:
         with self.open() as stream:
-            file = pq.ParquetFile(stream)
+            file = pq.ParquetFile(stream, pre_buffer=False)
             rows = BATCH_CELLS // max(file.metadata.num_columns, 8)
             for batch in file.iter_batches(rows, [group], use_threads=False):
                 yield self._partitioned(Parsed.whole(flat_table(pa.table(batch))))

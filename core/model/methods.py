@@ -14,7 +14,9 @@ from catdrift.model.sequences.method import SequenceMethod
 def method_of(plan: Plan, branch: str) -> Method[Any]:
     if branch == "records":
         return RecordMethod.of(plan.settings, plan.fields)
-    return SequenceMethod(plan.settings.k, exact=plan.items_are_exact)
+    # With both branches, --alpha is the record method's.
+    alpha = min(plan.settings.alpha, 1) if plan.settings.branches == (branch,) else 0.5
+    return SequenceMethod(plan.settings.k, alpha, exact=plan.items_are_exact)
 
 
 @lru_cache(maxsize=8)

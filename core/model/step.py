@@ -39,6 +39,7 @@ class Window:
         complete: Whether all its rows have come.
         lead: The fraction of the window that passed before its first row.
         absent: For each column that one of its files lacks, that file's name.
+        clocks_change: Whether daylight saving time makes it much longer or shorter, or ambiguous.
     """
 
     id: int
@@ -47,6 +48,7 @@ class Window:
     complete: bool = True
     lead: float = 0.0
     absent: Mapping[str, str] = field(default_factory=dict)
+    clocks_change: bool = False
 
     @property
     def rows(self) -> int:
@@ -63,6 +65,7 @@ class ModelState:
         pool: Rows of small windows, waiting until there are enough to learn from.
         lead: The baseline window's `lead`, until a second window has been compared with it.
         alarms: None before the first window, and in state of format version 1.
+        empties: The number of empty windows since the last with rows.
     """
 
     model: RecordModel | SequenceModel | None = None
@@ -70,6 +73,7 @@ class ModelState:
     pool: Sample | None = None
     lead: float | None = None
     alarms: AlarmState | None = None
+    empties: int = 0
 
 
 def step(
@@ -89,7 +93,9 @@ def step(
         alarms = AlarmState()  # The few rows that came before the baseline are no guide.
     counts = method.count(after.model, learned) if learned and not rules.paper else None
     fresh = regrouping.regrouped and regrouping.like_window is None
-    seen = Observation(window.id, window.start, window.rows, counts, window.absent, fresh)
+    seen = Observation(
+        window.id, window.start, window.rows, counts, window.absent, fresh, window.clocks_change
+    )
     alarms, judgement = judge(alarms, rules, seen)
     judged = stream.trained and window.rows >= FEWEST_ROWS
     if judged and (regrouping.regrouped or judgement.alarm) and _began_late(stream, window):
@@ -111,7 +117,7 @@ def step(
         lineage=regrouping.lineage,
         expected_rows=judgement.expected_rows,
     )
-    return replace(after, alarms=alarms), verdict
+    return replace(after, alarms=alarms, empties=0 if window.rows else stream.empties + 1), verdict
 
 
 def baseline(method: Method[Any], rules: Rules, model: Any, window: Window) -> ModelState:

@@ -181,7 +181,9 @@ def _profiles(story: Story, lives: list[Row]) -> dict[tuple[str, str, int], list
     found: dict[tuple[str, str, int], list[Row]] = defaultdict(list)
     for part in story.results.parts("profiles"):
         for row in (
-            part.drop_columns("window_start").join(wanted, keys, join_type="left semi").to_pylist()
+            part.drop_columns("window_start")
+            .join(wanted, keys, join_type="left semi", use_threads=False)
+            .to_pylist()
         ):
             found[row["branch"], row["key"], row["cluster"]].append(row)
     profiles: dict[tuple[str, str, int], list[Any]] = defaultdict(list)

@@ -19,11 +19,13 @@ from catdrift.io.prepared import LATE, Prepared
 from catdrift.state.clock import Clock, WindowCount, ticks
 from catdrift.state.pieces import Cut, ReadPosition
 from catdrift.state.reexports import Sketch, is_reexport
-from catdrift.text import counted
+from catdrift.text import counted, find_column
 
 ALWAYS_TOLERATED = 10
 # A file's name, a piece of it, and a batch of that piece. Within a file, places sort in its order.
 Place = tuple[str, int, int]
+# In place of a file's name, for the elements of a user's own PCollection.
+ELEMENTS = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class BatchStats:
     keys: Hashes
     windows: Hashes
     sketches: list[Sketch]
+    columns: tuple[str, ...]
 
     @classmethod
     def of(cls, place: Place | None, rows: int, prepared: Prepared, sketches: list[Sketch]) -> Self:
@@ -61,6 +64,7 @@ class BatchStats:
             pa.array(usable.key_hashes()).unique().to_numpy(),
             pa.array(usable.window_hashes()).unique().to_numpy(),
             sketches,
+            prepared.columns if place and place[0] == ELEMENTS else (),
         )
 
 
@@ -112,6 +116,7 @@ def total_up(
     by_file = defaultdict(list)
     for stats in new:
         by_file[(stats.place or [""])[0]].append(stats)
+    _check_elements(by_file[ELEMENTS], plan)
     kept = [sketch for each in batches if not each.place for sketch in each.sketches]
     firsts, marks, mended, reexported, position = {}, [], [], [], start.position
     for cut in sorted(cuts, key=lambda each: name_order(each.mark.name)):
@@ -174,9 +179,27 @@ def _advanced(
     )
 
 
+def _check_elements(batches: list[BatchStats], plan: Plan) -> None:
+    """What is checked of each file. An element may lack a key, but not all of them."""
+    if names := dict.fromkeys(name for each in batches for name in each.columns):
+        for name in plan.columns:
+            find_column(name, names, "the elements")
+    rows, unusable = sum(each.rows for each in batches), sum(each.unusable for each in batches)
+    if not _is_tolerated(unusable, rows, 0, plan.settings.max_rejected):
+        fault = min(each.first_fault[1] for each in batches if each.first_fault)
+        raise InputError(
+            f"{unusable:,} of {counted(rows, 'element')} cannot be used, more than max_rejected "
+            f"allows. For example: {fault}."
+        )
+
+
+def _is_tolerated(unusable: int, rows: int, earlier_rows: int, most: float) -> bool:
+    return unusable <= most * rows or unusable <= min(ALWAYS_TOLERATED, earlier_rows + rows - 1)
+
+
 def _check_rejects(mark: ReadPosition, batches: list[BatchStats], most: float) -> None:
     rows, unusable = sum(each.rows for each in batches), sum(each.unusable for each in batches)
-    if unusable <= most * rows or (unusable <= ALWAYS_TOLERATED and unusable < mark.rows + rows):
+    if _is_tolerated(unusable, rows, mark.rows, most):
         return
     index = mark.rows
     for stats in batches:

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from catdrift.errors import StateError
 from catdrift.features.plan import Plan
 from catdrift.features.rows import Rows
-from catdrift.io import files
+from catdrift.io import files, formats
 
 
 def dumps(rows: Rows, branch: str) -> bytes:
@@ -26,7 +26,7 @@ def load(path: str, plan: Plan) -> tuple[str, Rows]:
     """The branch, and its rows as they were when first prepared."""
     data = files.read(path)
     try:
-        table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
+        table = formats.read_parquet(data)
         branch, rows = table.schema.metadata[b"branch"].decode(), Rows.from_table(table)
     except (OSError, pa.ArrowException) as error:
         raise StateError(f"{path} is damaged. Restore it, or choose a new --output.") from error

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import astuple
 
+from catdrift.io import files
 from catdrift.pipelines import runners
 from catdrift.pipelines.cli.progress import progress_bar
 from catdrift.pipelines.cli.terminal import say, show_table
@@ -26,13 +27,17 @@ def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
             _tell_choices(job)
         if job.has_work:
             with _workers_muted(request.workers > 1), progress_bar(job.context.progress):
-                job.execute()
+                result = job.launch()
+                if link := runners.console_link(job.options, result):
+                    say(f"Job: {link}")
+                job.wait(result)
         elif not as_demo:
             say(f"No new input. {request.output} is up to date.")
             return RunTotals()
         totals = job.run.output.saved_manifest().totals
         story = Story.of(request.output)
-        report = write_report(story) if runners.is_local(job.options) else None
+        nearby = runners.is_local(job.options) or not files.is_cloud(request.output)
+        report = write_report(story) if nearby else None
     if not as_demo and not job.saved.run:
         say()
     if job.saved.run and not as_demo:

@@ -1,3 +1,7 @@
+import shlex
+import shutil
+import subprocess
+import sys
 from datetime import datetime
 
 import numpy as np
@@ -119,3 +123,17 @@ def test_every_time_is_within_its_window(zone, hours):
         for edge in (windows.start, windows.end)
     )
     assert ((starts <= times) & (times < ends)).all()
+
+
+def test_old_zone_names_work_where_the_system_lacks_them(tmp_path, unshare):
+    zones = tmp_path / "zoneinfo"
+    shutil.copytree(
+        "/usr/share/zoneinfo", zones, ignore=shutil.ignore_patterns("US", "right", "posix")
+    )
+    code = (
+        "from catdrift.features.windows import Windows; days = Windows(86_400 * 10**6, 'US/Eastern'); "
+        "print(days.start(days.at(0)) // 3_600_000_000)"
+    )
+    hidden = f'mount --bind {shlex.quote(str(zones))} /usr/share/zoneinfo && exec "$@"'
+    command = [unshare, "-rm", "sh", "-c", hidden, "sh", sys.executable, "-c", code]
+    assert subprocess.check_output(command, text=True) == "-19\n"

@@ -1,6 +1,7 @@
 """Alarms through the command line: the row count, silent keys, and what a run says."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from made_up import START, days, save
@@ -130,3 +131,23 @@ def test_a_fixed_threshold_is_the_papers_rule_and_nothing_else(tmp_path):
     assert [w["alarm"] for w in windows] == [w["regrouped"] for w in windows]
     assert alarms(results) == [i for i, w in enumerate(windows) if (w["omega"] or 0) > 1] == [5, 7]
     assert statuses(results).count("drift") == 2
+
+
+def test_a_mute_takes_no_earlier_alarm_back(tmp_path):
+    rows = shops(14, 6)
+    assert nightly(on(rows, 1, 11), tmp_path, *RECORDS, "--key", "shop").status == 3
+    assert nightly(on(rows, 12, 14), tmp_path, "--mute", "row_count").status == 0
+    assert alarms(catdrift.read(tmp_path / "out"), key="s1") == [6]
+
+
+@pytest.mark.parametrize("window", ["1h", "2h"])
+@pytest.mark.parametrize(
+    "start", [datetime(2024, 3, 27, tzinfo=UTC), datetime(2024, 10, 23, tzinfo=UTC)]
+)
+def test_the_clocks_changing_is_no_alarm(tmp_path, window, start):
+    rows = days(*["ab"] * 6, rows=1_440, start=start)
+    for row in rows:
+        local = datetime.fromisoformat(row["time"]).astimezone(ZoneInfo("Europe/Berlin"))
+        row["time"] = local.replace(tzinfo=None).isoformat()
+    options = [*RECORDS, "--window", window, "--timezone", "Europe/Berlin"]
+    assert alarms(run(save(tmp_path / "rows.csv", rows), tmp_path / "out", *options)) == []

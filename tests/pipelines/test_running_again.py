@@ -233,6 +233,14 @@ def test_a_stream_is_continued_from_cloud_storage_to_cloud_storage(bucket, tmp_p
     ]
 
 
+def test_an_alert_topic_that_does_not_exist_is_refused_before_anything_runs(
+    halfway, tmp_path, pubsub
+):
+    before = contents(tmp_path / "out")
+    assert "no topic" in refusal(*halfway, "--alert-topic", "projects/test-project/topics/none")
+    assert contents(tmp_path / "out") == before
+
+
 def test_batch_drifts_are_published_once(halfway, channel, pubsub):
     topic, subscription = channel()
     assert command(*halfway, "--alert-topic", topic).status == 0

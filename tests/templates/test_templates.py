@@ -3,17 +3,22 @@
 import os
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import write_reference
-from google.cloud.dataflow_v1beta3 import TemplateMetadata
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult, DataflowRunner
+from google.cloud.dataflow_v1beta3 import Job, TemplateMetadata
 from made_up import as_csv, days
 from running import statuses
 
 import catdrift
 from catdrift.io import files
-from catdrift.pipelines.launcher import launch
+from catdrift.pipelines.job import prepare
+from catdrift.pipelines.launcher import launch, request_from
+from catdrift.pipelines.runners import console_link
 
 TEMPLATES = Path(__file__).parents[2] / "templates"
 PARAMETERS = [
@@ -118,14 +123,24 @@ def test_the_job_commits_by_itself_and_a_quiet_night_still_submits_one(bucket, s
     assert files.under(f"{bucket}/out") == before
 
 
+@pytest.mark.parametrize("state", ["CANCELLED", "FAILED", "DRAINED"])
+def test_a_batch_job_that_had_already_ended_otherwise_than_done_is_a_failure(bucket, source, state):
+    request = request_from([f"--input={source}", f"--output={bucket}/out", *PARAMETERS])
+    ended = Job(id="2024-01-01_42", current_state=f"JOB_STATE_{state}")
+    options = PipelineOptions(runner="DataflowRunner", region="europe-west1", project="p")
+    result = DataflowPipelineResult(ended, DataflowRunner(), options)
+    assert console_link(options, result).endswith("/jobs/europe-west1/2024-01-01_42?project=p")
+    with prepare(request) as job, pytest.raises(catdrift.CatdriftError, match=f"ended as {state}"):
+        replace(job, options=options).wait(result)
+    assert not files.under(f"{bucket}/out")
+
+
 def test_a_template_refuses_to_fail_on_drift():
     with pytest.raises(catdrift.InputError, match="alert_topic"):
         launch(["--input=gs://b/in", "--output=gs://b/out", "--fail_on_drift=true"])
 
 
 def test_the_flink_script_passes_options_that_beam_knows(tmp_path):
-    from apache_beam.options.pipeline_options import PipelineOptions
-
     (tmp_path / "catdrift").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
     (tmp_path / "catdrift").chmod(0o755)
     environment = os.environ | {

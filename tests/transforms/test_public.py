@@ -1,7 +1,11 @@
 """The transforms in a user's own pipeline."""
 
 import pickle
+import random
 import runpy
+import shlex
+import subprocess
+import sys
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +17,7 @@ import pytest
 from apache_beam.testing.test_stream import TestStream as Script
 from apache_beam.testing.util import assert_that, equal_to
 from apache_beam.transforms.window import TimestampedValue
+from apache_beam.utils.timestamp import Timestamp
 from made_up import COLUMNS, days, save
 
 import catdrift
@@ -115,3 +120,100 @@ def test_metrics_count_rows_rejects_and_drifts(tmp_path):
     for counter in counters:
         totals[counter.key.metric.name] += counter.committed
     assert (totals["rows"], totals["rejected"], totals["drifts"]) == (151, 1, 1)
+
+
+def run_to_end(rows, transform, then=lambda tables: None):
+    with beam.Pipeline(options=pipeline_options([], 1, False)) as pipeline:
+        then(pipeline | beam.Create(rows) | transform)
+
+
+def test_a_column_that_no_element_has_is_refused():
+    with pytest.raises(Exception, match=r"no column 'devise'\. Did you mean 'device'"):
+        run_to_end(ROWS, ClusterRecords(time="time", window="1d", columns=["city", "devise"]))
+
+
+def test_too_many_unusable_elements_fail_the_pipeline():
+    rows = [*ROWS, *[ROWS[0] | {"time": "never"}] * 30]
+    settings = {"time": "time", "window": "1d", "columns": COLUMNS}
+    with pytest.raises(Exception, match="30 of 180 elements cannot be used"):
+        run_to_end(rows, ClusterRecords(**settings))
+    run_to_end(
+        rows,
+        ClusterRecords(**settings, max_rejected=0.2),
+        lambda tables: assert_that(
+            tables.rejected | beam.combiners.Count.Globally(), equal_to([30])
+        ),
+    )
+
+
+def test_alpha_reaches_the_sequence_method():
+    chance = random.Random(0)
+    rows = [
+        row | {"path": " ".join(chance.choices("abcdefg", k=chance.randrange(1, 9)))}
+        for row in ROWS
+    ]
+
+    def labels(alpha):
+        model = catdrift.SequenceClusterer(4, alpha=alpha)
+        results = [model.update([row["path"] for row in rows[i : i + 50]]) for i in (0, 50, 100)]
+        return np.concatenate([result.labels for result in results]).tolist()
+
+    assert labels(1) != labels(0.5)
+    run_to_end(
+        rows,
+        ClusterSequences(
+            time="time", window="1d", sequence="path", id="ref", k=4, alpha=1, until="2024-03-04"
+        ),
+        lambda tables: assert_that(
+            tables.assignments | beam.Map(lambda row: (row["id"], row["cluster"])),
+            equal_to([(row["ref"], label) for row, label in zip(rows, labels(1), strict=True)]),
+        ),
+    )
+
+
+def test_schema_rows_hold_what_the_dicts_do_and_pass_through_beams_row_coder():
+    settings = {"time": "time", "window": "1d", "columns": COLUMNS, "until": "2024-03-04"}
+    with beam.Pipeline(options=pipeline_options([], 1, False)) as pipeline:
+        rows = pipeline | beam.Create([*ROWS, ROWS[0] | {"time": "never"}])
+        dicts = rows | "Dicts" >> ClusterRecords(**settings)
+        typed = rows | "Typed" >> ClusterRecords(**settings, as_rows=True)
+        for name, plain, own in zip(typed._fields, dicts, typed, strict=True):
+            coder = beam.coders.registry.get_coder(own.element_type)
+            assert isinstance(coder, beam.coders.RowCoder)
+
+            def check(rows, expected, coder=coder):
+                found = [
+                    {
+                        name: value.to_utc_datetime(has_tz=True).isoformat()
+                        if isinstance(value, Timestamp)
+                        else value
+                        for name, value in coder.decode(coder.encode(row))._asdict().items()
+                    }
+                    for row in rows
+                ]
+                wanted = [
+                    {
+                        name: value.isoformat() if isinstance(value, datetime) else value
+                        for name, value in row.items()
+                    }
+                    for row in expected
+                ]
+                assert sorted(found, key=repr) == sorted(wanted, key=repr) != []
+
+            (
+                own
+                | f"{name}List" >> beam.combiners.ToList()
+                | f"{name}Check" >> beam.Map(check, beam.pvalue.AsList(plain))
+            )
+
+
+def test_the_yaml_example_runs(tmp_path):
+    save(tmp_path / "orders.parquet", days("ab", "ab", "abcc", "ab"))
+    example = Path(__file__).parents[2] / "examples" / "alarms.yaml"
+    shown = shlex.split(
+        example.read_text().split("#   ", 1)[1].split("\n\n")[0].replace("\\\n#", "")
+    )
+    arguments = [each.replace("examples/alarms.yaml", str(example)) for each in shown[1:]]
+    subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True)
+    (alarm,) = (line for path in tmp_path.glob("alarms.txt*") for line in path.open())
+    assert (alarm[:10], " is new, in " in alarm) == ("2024-03-03", True)

@@ -75,6 +75,7 @@ class StepModels(beam.DoFn):
         if (
             any(summaries)
             or walk.alarms
+            or walk.final.window != walk.saved.window
             or walk.saved.pending
             or not self.context.plan.settings.key
         ):
@@ -109,6 +110,7 @@ class _Walk:
         for window, group in groupby(sorted(filter(None, summaries), key=_window), _window):
             parts = list(group)
             loads = sorted({load for part in parts for load in part.loads})
+            yield from self._final_empties(window)
             self.judge, empties = self.judge.take_empties(window, complete_before)
             self.judge, judged = self.judge.take(parts, complete=window < complete_before)
             if window < final_before:
@@ -117,9 +119,22 @@ class _Walk:
             self.context.did("judged", judged.rows)
             yield ("tickets", loads, window), self.judge.labeller
             yield ("judged", [bucket_of(loads[0])], window), [*empties, judged]
+        yield from self._final_empties(complete_before)
         if empties := self.judge.silence(complete_before):
             self._note_alarms(empties)
             yield ("judged", [(self.judge.branch, 0)], complete_before), empties
+
+    def _final_empties(self, before: int) -> Iterator[tuple[tuple[str, list[Any], int], Any]]:
+        """A silence that can no longer be reopened is final at once, so that no later run, with
+        other rules, can take its alarm back."""
+        final_before = self.horizon.final_before
+        if self.judge is not self.final or before < final_before:
+            return
+        self.judge, empties = self.judge.take_empties(before, final_before, only_incidents=True)
+        self.final = self.judge
+        if empties:
+            self._note_alarms(empties)
+            yield ("judged", [(self.judge.branch, 0)], empties[-1].window), empties
 
     def _note_alarms(self, windows: list[JudgedWindow]) -> None:
         self.alarms += [

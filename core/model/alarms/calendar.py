@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from catdrift.arrays import Floats, Hashes, places_in
+from catdrift.model.alarms.deviance import TINY
 
 QUARTER, HOUR, DAY, WEEK = 900, 3_600, 86_400, 604_800
 # A factor starts at 1, as firmly as if this many independent rows and windows had shown that.
@@ -75,9 +76,11 @@ class Slot:
     time: int = 0
     window: int = 0
 
-    def without(self, keys: Hashes) -> Self:
-        kept = places_in(keys, self.keys) == len(keys)
-        return replace(self, keys=self.keys[kept], stats=self.stats.compress(kept, axis=1))
+    def forgetting(self, keys: Hashes) -> Self:
+        """With the factors of these cells unlearned."""
+        stats = self.stats.copy()
+        stats[:2, places_in(keys, self.keys) < len(keys)] = _UNSEEN[:2]
+        return replace(self, stats=stats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +104,12 @@ class Season:
         return self.slot.visits - (not self.is_new_visit)
 
     def variance(self, expected: Floats, dispersion: Floats) -> Floats:
-        """The factor's own noise, as a share of one window's."""
-        return expected * self.evidence / _firmness(self.evidence, expected, dispersion) ** 2
+        """The factor's own noise, as a share of one window's. A large factor owes nothing to the
+        prior, so it is as noisy as the few windows that it came from."""
+        plain = expected / (self.factor + TINY)
+        firmness = _firmness(self.evidence, plain, dispersion)
+        firmness = np.where(np.abs(self.factor - 1) > 0.4, self.evidence, firmness)
+        return np.minimum(plain * self.evidence / (firmness * firmness + TINY), 1)
 
     def learned(self, seen: Floats, expected: Floats, dispersion: Floats) -> tuple[Floats, Floats]:
         """The factor and its evidence after a window. `expected` is without this factor."""

@@ -27,6 +27,10 @@ ALLOWANCE, SLOW_LIMIT = 1.5, 2
 # A limit is at least this much above the third highest surprise that such cells lately showed.
 PEAK_MARGIN = 1.15
 SETTLING_WINDOWS = 3
+# An alarm under this multiple of its limit may well be noise.
+NARROW = 1.5
+# A factor that rests on fewer windows than this is on trial.
+TRIAL_VISITS = 3
 # While an hour has come round only this often, anything that it showed last time is its rhythm.
 FIRST_VISITS = 2
 
@@ -60,7 +64,8 @@ class Check:
         off: Whether it is part of an incident.
         was_off: Whether it was off, the same way, in the window before.
         running: Whether it leaned this way in the window before.
-        repeats: For each season, whether it is off just as it was at that hour's last visit.
+        repeats: For each season, whether it is as at that hour's last visit, or as before the hour
+            was given its factor.
         rhythm: Whether that is taken for the stream's rhythm, so that it is not off.
         settled: Whether its new level has lasted long enough to be taken as normal.
     """
@@ -122,14 +127,17 @@ class Check:
             # A sudden change is not carried into the CUSUM, or it would seem to outlast its end.
             cusum *= ~(sudden | (was_off & (stats.cusum == 0)))
             for season in predicted.seasons:
-                again = (
-                    notable & _as_last_time(season, stats, cells, predicted, z)
-                    if off.any()
-                    else none
-                )
-                repeats.append(again & (again & off).any())
-                if season.earlier_visits <= FIRST_VISITS:
-                    rhythm = rhythm | repeats[-1]
+                again = undone = none
+                if off.any():
+                    again = notable & _as_last_time(season, stats, cells, predicted, z)
+                    undone = (
+                        notable
+                        & _as_without(season, forecast.level, cells, predicted, size)
+                        & ~was_off
+                    )
+                    again, undone = (each & (each & off).any() for each in (again, undone))
+                repeats.append(again | undone)
+                rhythm = rhythm | undone | (again & (season.earlier_visits <= FIRST_VISITS))
             off &= ~rhythm
             settled = (
                 _settled(stats, cells, predicted, lately, off, running, moment, settling) & ~rhythm
@@ -172,6 +180,11 @@ def _limits(forecast: Forecast, cells: Cells, z: Floats, limits: Limits) -> Floa
     )
 
 
+def rate_base(cells: Cells, predicted: Prediction) -> Floats | float:
+    """What a slot's latest rates are out of."""
+    return predicted.exposure if cells.total is None else cells.total
+
+
 def at_run_level(stats: Stats, predicted: Prediction) -> Floats:
     """What each cell would hold if it kept the level of its latest run."""
     return stats.run_seen / (stats.run_exposure + TINY) * predicted.timely
@@ -197,7 +210,7 @@ def _as_last_time(
     """The cells that lean as they did at this hour's last visit, and have not been off ever since."""
     if not (season.slot.visits and season.is_new_visit):
         return np.zeros(len(z), bool)
-    then = np.minimum(season.latest * predicted.exposure, cells.total or np.inf)
+    then = np.minimum(season.latest * rate_base(cells, predicted), cells.total or np.inf)
     total, dispersion, size = cells.total, predicted.dispersion, np.abs(z)
     leaned = surprise(then, predicted.expected, predicted.history, total, dispersion) * np.sign(z)
     apart = np.abs(surprise(cells.seen, then, 1.0, total, dispersion))
@@ -205,6 +218,22 @@ def _as_last_time(
     swaying = np.sqrt(1 + FIRST_SWAY**2 * then / dispersion)
     alike = (size > LEANING) & (leaned > LEANING - 1) & (apart < np.minimum(size / 2, 4 * swaying))
     return alike & ((stats.off + 1) * season.moment.spacing < season.slot.period)
+
+
+def _as_without(
+    season: Season, level: Floats, cells: Cells, predicted: Prediction, size: Floats
+) -> Flags:
+    """The cells that are off only by a factor that is still on trial: it came from a fault that
+    happened to repeat, and not from a rhythm."""
+    plain = predicted.timely * level / np.maximum(season.factor, 1e-4)
+    if cells.total is not None:  # Without the factors, the exposure would be the window itself.
+        plain *= cells.total / (predicted.exposure + TINY)
+    thin = (season.evidence > 0) & (season.evidence < TRIAL_VISITS * plain)
+    plain = np.minimum(plain, cells.total or np.inf)
+    apart = np.abs(
+        surprise(cells.seen, plain, predicted.history, cells.total, predicted.dispersion)
+    )
+    return thin & (size > LEANING) & (apart < np.minimum(size / 2, LEANING))
 
 
 def _settled(

@@ -18,7 +18,7 @@ POOLED_WINDOWS = 10
 # Until a stream has shown how much it sways, each count is taken to sway by this much of itself.
 FIRST_SWAY = 0.1
 # For this many windows, too little is known of a dispersion to do without the window's own.
-FIRST_WINDOWS, _VOTERS, _MEDIAN_CHI_SQUARED = 4, 12, 0.455
+FIRST_WINDOWS, VOTERS, _MEDIAN_CHI_SQUARED = 4, 12, 0.455
 # Each group of cells has a limit for each of these ways of being off.
 RISE, FALL, FIRST_SEEN, BLANK = range(4)
 WAYS = 4
@@ -115,6 +115,7 @@ class Cells:
         watched: The cells that may be off.
         rises: Which way a rise counts as.
         unpooled: The cells that do not share their group's dispersion.
+        steady: Whether to allow for no dispersion at all.
     """
 
     seen: Floats
@@ -124,6 +125,7 @@ class Cells:
     watched: Flags
     rises: Ints | int = RISE
     unpooled: Flags | None = None
+    steady: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +175,8 @@ def predict(forecast: Forecast, cells: Cells, moment: Moment | None, wary: bool)
         dispersion = (stats.squares + 1) / (stats.windows + 1)
     age = 1 if found and not found[-1].earlier_visits else max(forecast.windows, 1)
     dispersion = np.maximum(dispersion, 1 + (FIRST_SWAY / age) ** 2 * chance)
+    if cells.steady:
+        dispersion = np.ones(len(level))
 
     noise = (timely + TINY) / (stats.exposure + TINY**2)
     if wary and 0 < forecast.windows <= FIRST_WINDOWS:
@@ -187,6 +191,6 @@ def _dispersion_within(cells: Cells, expected: Floats, history: Floats) -> Float
     squares = deviance(cells.seen, expected, history, cells.total)
     telling = (cells.seen + expected >= 10) & (history > 0.2)
     found = np.ones(cells.groups.max() + 1)
-    for group in np.flatnonzero(np.bincount(cells.groups, telling) >= _VOTERS):
+    for group in np.flatnonzero(np.bincount(cells.groups, telling) >= VOTERS):
         found[group] = np.median(squares[telling & (cells.groups == group)]) / _MEDIAN_CHI_SQUARED
     return found[cells.groups]

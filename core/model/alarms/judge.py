@@ -9,7 +9,7 @@ import numpy as np
 from catdrift.model.alarms import wording
 from catdrift.model.alarms.calendar import DAY, Moment
 from catdrift.model.alarms.causes import causes
-from catdrift.model.alarms.check import Check, Limits
+from catdrift.model.alarms.check import NARROW, Check, Limits, rate_base
 from catdrift.model.alarms.findings import Cause, Checks
 from catdrift.model.alarms.forecast import Forecast
 from catdrift.model.alarms.incidents import Incident, Shifts, news, off_cells
@@ -17,16 +17,16 @@ from catdrift.model.alarms.learning import learn
 from catdrift.model.alarms.pairs import PairCheck, Pairs
 from catdrift.model.alarms.rules import Rules
 from catdrift.model.alarms.values import ValueCheck, Values
-from catdrift.model.alarms.volume import blank_volume, check_volume, most_expected
+from catdrift.model.alarms.volume import blank_volume, check_volume, is_unheard_of, most_expected
 from catdrift.model.counts import Counts
 from catdrift.model.outcomes import Change
 
 # The more cells of a kind there are, the further chance carries the furthest of them.
 VOLUME_LIMIT, LINK_LIMIT, VALUE_LIMIT, PAIR_LIMIT = 3.7, 4.5, 5.0, 5.5
 LEAST_ROWS = 10
-# Each alarm that is under this multiple of its limit raises every limit by a step. They sink back
+# Each narrow alarm raises every limit by a step. They sink back
 # at a pace that balances this share of the windows having such an alarm.
-NARROW, CAUTION_STEP, NARROW_SHARE, MOST_CAUTION = 1.5, 0.05, 0.015, 1.5
+CAUTION_STEP, NARROW_SHARE, MOST_CAUTION = 0.05, 0.015, 1.5
 MOST_INCIDENTS = 8
 # Forecasts that begin in mid-stream take this many windows, and one week, to be trusted alone.
 TRIAL_WINDOWS = 7
@@ -42,6 +42,7 @@ class AlarmState:
         incidents: The alarms since the stream was last calm, oldest first.
         accepted: The latest of those that ended by becoming normal.
         latest: The latest window whose values were judged.
+        filled: The number of windows in a row that have had rows.
         inherited: Whether the forecasts began later than the model, in state of format version 1.
     """
 
@@ -54,12 +55,13 @@ class AlarmState:
     incidents: tuple[Incident, ...] = ()
     accepted: Incident | None = None
     latest: int | None = None
+    filled: int = 0
     inherited: bool = False
 
     @property
     def would_miss_rows(self) -> bool:
         """Whether silence could raise an alarm."""
-        return most_expected(self.volume) >= LEAST_ROWS
+        return most_expected(self.volume) >= LEAST_ROWS / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,7 @@ class Observation:
         counts: None if the window is too small to judge its values.
         absent: For each column that some file lacks, that file.
         regrouped: Whether its groups are like none that the stream has had.
+        clocks_change: Whether daylight saving time leaves its row count in doubt.
     """
 
     window: int
@@ -79,6 +82,7 @@ class Observation:
     counts: Counts | None
     absent: Mapping[str, str] = field(default_factory=dict)
     regrouped: bool = False
+    clocks_change: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,9 @@ def judge(state: AlarmState, rules: Rules, seen: Observation) -> tuple[AlarmStat
         judgement,
         score=score,
         threshold=threshold,
-        expected_rows=_expected_rows(checks.volume),
+        expected_rows=_expected_rows(checks.volume)
+        if checks.volume
+        else forecast_rows(state, seen.start),
         detectable=checks.values.detectable(least_rows) if checks.values else None,
     )
 
@@ -132,6 +138,7 @@ def judge(state: AlarmState, rules: Rules, seen: Observation) -> tuple[AlarmStat
         incidents,
         state.incidents[-1] if state.incidents and _has_settled(checks) else state.accepted,
         window if values else state.latest,
+        state.filled + 1 if seen.rows else 0,
         state.inherited,
     )
     return after, judgement
@@ -158,10 +165,13 @@ def _checks(
     scale, counts = rules.scale * state.caution, seen.counts
     volume = values = pairs = None
     least = max(LEAST_ROWS, rules.least_share * counts.total if counts else 0)
-    if moment:
+    if moment and not seen.clocks_change:
         limits = Limits(VOLUME_LIMIT, scale, LEAST_ROWS)
         watched = rules.volume and not rules.paper
-        volume = check_volume(state.volume, seen.rows, moment, limits, rules.scale, watched)
+        unheard_of = not seen.rows and is_unheard_of(state.filled, moment)
+        volume = check_volume(
+            state.volume, seen.rows, moment, limits, rules.scale, watched, unheard_of
+        )
     if counts:
         muter = rules.muted if rules.mutes or rules.silent else None
         limits = Limits(VALUE_LIMIT, scale, least, wary=not seen.regrouped)
@@ -207,7 +217,7 @@ def _decide(
         return replace(lasting, score=found[0].surprise, threshold=found[0].limit), incidents
     if off and withheld:
         return Judgement(summary="No alarm: the forecasts are still being learned."), incidents
-    if incidents and not off and (checks.values or not _has_off_values(state)):
+    if incidents and not off and not _is_unchecked(state, checks):
         first = incidents[0]
         if _has_settled(checks):
             return Judgement(
@@ -217,7 +227,11 @@ def _decide(
         return Judgement(summary=summary, like_window=first.before), ()
     for check in checks.of_cells:
         for season, repeats in zip(check.prediction.seasons, check.repeats, strict=False):
-            if (repeats & check.rhythm).any():
+            then = season.latest * rate_base(check.cells, check.prediction)
+            nearer = (
+                abs(check.cells.seen - then) < abs(check.cells.seen - check.prediction.expected) / 2
+            )
+            if (repeats & check.rhythm & nearer).any():
                 period = "day" if season.slot.period == DAY else "week"
                 summary = f"As at this time of the {period} before."
                 return Judgement(summary=summary, like_window=season.slot.window), incidents
@@ -229,8 +243,11 @@ def _has_settled(checks: Checks) -> bool:
     return links or any((each.settled & each.was_off).any() for each in checks.of_cells)
 
 
-def _has_off_values(state: AlarmState) -> bool:
-    forecasts = [state.pairs.forecast, *([state.values.forecast] if state.values else [])]
+def _is_unchecked(state: AlarmState, checks: Checks) -> bool:
+    """Whether something was off that this window could not be asked about."""
+    forecasts = [] if checks.volume else [state.volume]
+    if state.values and not checks.values:
+        forecasts += [state.values.forecast, state.pairs.forecast]
     return any(forecast.stats.off.any() for forecast in forecasts)
 
 

@@ -6,15 +6,23 @@ import numpy as np
 
 from catdrift.arrays import Flags, Floats
 from catdrift.model.alarms.calendar import Moment, Slot, with_slots
-from catdrift.model.alarms.check import LEANING, Check, families, windows_to_settle
+from catdrift.model.alarms.check import (
+    LEANING,
+    NARROW,
+    Check,
+    families,
+    rate_base,
+    windows_to_settle,
+)
 from catdrift.model.alarms.deviance import TINY, mean_deviance
-from catdrift.model.alarms.forecast import PRIOR_COUNT, WAYS, Forecast, Stats, level_of
+from catdrift.model.alarms.forecast import PRIOR_COUNT, VOTERS, WAYS, Forecast, Stats, level_of
 
 # The weight of a day, or of a longer window, in the level and in the dispersion.
 LEVEL_FADING, DISPERSION_FADING = 0.1, 0.02
 SLOWEST_DISPERSION_FADING = 0.005
 # No window counts as more surprising than this.
 CLIP = 3
+YOUNG = 14
 # A cell whose CUSUM is past this is in a trend.
 TREND = 3
 # For this many times the windows that it took to settle, a change that goes on is the same one.
@@ -44,7 +52,7 @@ def learn(check: Check, window: int) -> Forecast:
     # they counted, would let a slow change pass for noise.
     telling = (old.cusum * check.z <= TREND * check.size) & (predicted.history > 0.2)
     if not check.calm:
-        telling &= ~(check.rhythm | check.settled | check.continuing)
+        telling &= ~(check.rhythm | check.settled | check.continuing | _is_fault(check))
     kept, fading = level_kept(moment), dispersion_kept(moment)
     run_kept = (1 - 1.5 / windows_to_settle(moment)) * check.running
     stats = Stats(
@@ -73,11 +81,22 @@ def learn(check: Check, window: int) -> Forecast:
             stats = replace(stats, seen=stats.seen + rows, exposure=stats.exposure + rows / level)
             # Factors that were learned from a handful of rows say nothing of a level far above.
             if (risen := check.settled & (level > 3 * forecast.level)).any():
-                slots = tuple(slot.without(forecast.keys[risen]) for slot in slots)
+                slots = tuple(slot.forgetting(forecast.keys[risen]) for slot in slots)
     if not check.calm and check.continuing.any():  # One incident is one peak, however long.
         telling[:] = False
     peaks = _peaks(check, check.material & telling & (check.size > LEANING))
     return Forecast(forecast.keys, stats, peaks, slots, forecast.windows + 1)
+
+
+def _is_fault(check: Check) -> Flags:
+    """The cells that are too far off to be the tail of their noise. However often such a fault
+    comes, it must not dull the next alarm. But a young forecast of many cells has yet to find out
+    how long that tail is."""
+    age, groups = check.forecast.windows, check.cells.groups
+    faults = check.off & (check.size > NARROW * check.limit)
+    if age <= YOUNG:
+        faults &= np.bincount(groups)[groups] < VOTERS
+    return faults
 
 
 def _with_incident(stats: Stats, check: Check, window: int) -> Stats:
@@ -104,7 +123,7 @@ def _slots(check: Check, level: Floats, clipped: Floats, window: int) -> list[Sl
     """The day's slot learns what the level left over, and the week's what the day's did."""
     predicted, seen = check.prediction, check.cells.seen
     factors = [season.factor for season in predicted.seasons]
-    plain, rate = predicted.exposure * level, seen / (predicted.exposure + TINY)
+    plain, rate = predicted.exposure * level, seen / (rate_base(check.cells, predicted) + TINY)
     unexplained, slots = check.off | check.rhythm, []
     for index, season in enumerate(predicted.seasons):
         expected = plain * factors[1 - index] if len(factors) > 1 else plain
@@ -118,6 +137,7 @@ def _slots(check: Check, level: Floats, clipped: Floats, window: int) -> list[Sl
             # What this hour has shown twice running is believed at once.
             twice = check.repeats[index] & unexplained
             factor = np.where(twice, np.maximum(seen, PRIOR_COUNT) / (expected + TINY), factor)
+            evidence = np.where(twice, expected, evidence)
             unexplained &= ~twice
         factors[index] = factor
         at_stake = np.maximum(expected * np.maximum(factor, 1), seen)

@@ -90,18 +90,17 @@ class Rules:
         return SENSITIVITIES[self.sensitivity][1]
 
     def muted(self, columns: Ints, spellings: Texts) -> Flags:
-        """Which of these values are muted. A transition is, if either of its steps is."""
+        """Which of these values are muted."""
         muted = np.full(len(columns), self.silent)
         for mute in self._folded:
             cells = np.flatnonzero(columns == mute.column)
             if mute.value is not None:
                 texts = pa.array(spellings[cells], pa.string())
                 texts = texts if mute.exact else fold(texts)
-                found = pc.equal(texts, mute.value)
                 if self.sequences and mute.column == TRANSITIONS:
-                    found = pc.or_(found, pc.starts_with(texts, mute.value + ARROW))
-                    found = pc.or_(found, pc.ends_with(texts, ARROW + mute.value))
-                cells = cells[found.to_numpy(zero_copy_only=False)]
+                    cells = cells[_around(mute.value, texts.to_pylist())]
+                else:
+                    cells = cells[pc.equal(texts, mute.value).to_numpy(zero_copy_only=False)]
             muted[cells] = True
         return muted
 
@@ -113,6 +112,14 @@ class Rules:
             else Mute(mute.column, fold(pa.array([mute.value]))[0].as_py())
             for mute in self.mutes
         ]
+
+
+def _around(step: str, transitions: list[str]) -> Flags:
+    """The transitions to and from a step, and those that it may come in the middle of."""
+    ends = [transition.partition(ARROW)[::2] for transition in transitions]
+    before = {first for first, second in ends if second == step}
+    after = {second for first, second in ends if first == step}
+    return np.array([step in (a, b) or (a in before and b in after) for a, b in ends], bool)
 
 
 def _split(typed: str, names: list[str]) -> tuple[str, str | None]:

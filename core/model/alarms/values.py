@@ -87,7 +87,9 @@ class ValueCheck:
                 return np.full(len(level), total)
             own = level * counted
             rows = total * np.bincount(columns, own)
-            if muter:
+            if not muter:  # Values that come by turns may all have settled at next to nothing.
+                rows = np.maximum(rows, total * (1 - level[unknown]))
+            else:
                 left = 1 - np.bincount(columns, seen * muted) / total
                 usually_left = np.maximum(1 - np.bincount(columns, level * muted), TINY)
                 rows = np.minimum(rows / usually_left, total) * left

@@ -6,10 +6,12 @@ import numpy as np
 
 from catdrift.model.alarms.calendar import DAY, WEEK, Moment
 from catdrift.model.alarms.check import Check, Limits
+from catdrift.model.alarms.deviance import TINY
 from catdrift.model.alarms.forecast import Cells, Forecast
 
 # The row count must be off by this share of the expected, besides the rows that any cell must.
 LEAST_SHARE = 0.2
+FILLED_WINDOWS = 20
 # Any constant would do that is large enough to swamp the prior.
 _EXPOSURE = np.array([1e6])
 
@@ -18,26 +20,43 @@ def blank_volume() -> Forecast:
     return Forecast.blank(1).over(np.zeros(1, np.uint64))
 
 
+def is_unheard_of(filled: int, moment: Moment) -> bool:
+    """Whether an empty window is out of character, after this many in a row with rows."""
+    return filled >= FILLED_WINDOWS and filled * moment.spacing >= WEEK
+
+
 def check_volume(
-    forecast: Forecast, rows: int, moment: Moment, limits: Limits, leeway: float, watched: bool
+    forecast: Forecast,
+    rows: int,
+    moment: Moment,
+    limits: Limits,
+    leeway: float,
+    watched: bool,
+    steady: bool = False,
 ) -> Check:
-    """`leeway` is a factor on `LEAST_SHARE`."""
+    """`leeway` is a factor on `LEAST_SHARE`. With `steady`, the count's usual sway is no excuse."""
+    if steady:
+        limits = replace(limits, rows=limits.rows / 2)
 
     def against(forecast: Forecast, least: float) -> Check:
         seen, flags = np.array([float(rows)]), np.array([watched])
-        cells = Cells(seen, np.zeros(1, int), None, lambda *_: _EXPOSURE, flags)
+        cells = Cells(seen, np.zeros(1, int), None, lambda *_: _EXPOSURE, flags, steady=steady)
         return Check.of(forecast, cells, moment, replace(limits, rows=least))
 
     check = against(forecast, limits.rows)
     least = LEAST_SHARE * leeway * float(check.prediction.expected[0])
     if check.calm:
         return check
+    if not rows and watched and forecast.stats.off[0] and forecast.stats.z[0] < 0:
+        # A silence lasts until rows come, through hours that would be quiet anyway, and it never
+        # becomes normal.
+        yes, no, z = np.ones(1, bool), np.zeros(1, bool), np.minimum(check.z, -TINY)
+        flags = {"off": yes, "was_off": yes, "settled": no, "rhythm": no}
+        return replace(check, z=z, repeats=[no] * len(check.repeats), **flags)  # type: ignore[arg-type]
     if least > limits.rows:
         check = against(forecast, least)
     if check.off[0] and forecast.windows == 1 and rows > check.prediction.expected[0]:
         return against(blank_volume(), least)  # The data began part of the way through a window.
-    if check.settled[0] and not rows:  # Silence never becomes normal, so its end is no alarm.
-        return replace(check, settled=check.off, off=check.settled)
     return check
 
 

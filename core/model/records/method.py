@@ -120,8 +120,9 @@ class RecordMethod:
 
     def count(self, model: RecordModel, sample: Sample) -> Counts:
         data = self._encode(sample)
-        counts = self._counts(data.vocabulary, data.mean, data.size, data.rows.weights.sum())
-        return replace(counts, codes=data.rows.codes, weights=data.rows.weights)
+        counts = self._counts(data.vocabulary, data.mean, data.size, sample.row_count)
+        weights = data.rows.weights * (sample.row_count / data.rows.weights.sum())
+        return replace(counts, codes=data.rows.codes, weights=weights)
 
     def recent_counts(self, model: RecordModel) -> Counts:
         regime = model.regime

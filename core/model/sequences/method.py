@@ -85,7 +85,8 @@ class SequenceMethod:
 
     def count(self, model: SequenceModel, sample: Sample) -> Counts:
         tokens = model.space.respelled(sample)
-        return step_counts.count_steps(model.space, tokens, sample.weights, sample.size)
+        weights = sample.weights * (sample.row_count / sample.weights.sum())
+        return step_counts.count_steps(model.space, tokens, weights, sample.size)
 
     def recent_counts(self, model: SequenceModel) -> Counts:
         rows = model.recent

@@ -200,12 +200,54 @@ def test_an_incident_is_not_expected_a_week_later_and_alarms_if_it_comes():
 @pytest.mark.parametrize("minutes", [60, 30])
 def test_the_hours_of_the_day_are_learned_from_the_first(minutes):
     shop, length = Shop(), timedelta(minutes=minutes)
-    while shop.time < MONDAY + timedelta(days=4, hours=12):
+    while shop.time < MONDAY + timedelta(days=6, hours=12):
         is_open = 9.5 <= shop.time.hour + shop.time.minute / 60 < 18
         count = shop.chance.poisson(400 if is_open else 60)
         shop.show(length=length, count=count, failed=0.02 if is_open else 0.4)
     assert max(shop.alarms) * minutes < 24 * 60
     assert shop.show(count=60).summary.startswith("too few rows: 60, against ")
+
+
+def test_a_fault_alarms_however_often_it_comes():
+    shop, faults = Shop(), [3, 6, 9, *range(18, 160, 11)]
+    for day in range(160):
+        shop.show(count=1_000, failed=0.23 if day in faults else 0.04)
+    assert shop.alarms == faults
+
+
+@pytest.mark.parametrize("fault", [{"failed": 0.3}, {"count": 0}])
+@pytest.mark.parametrize("first", [3, 30])
+def test_a_fault_on_one_weekday_twice_running_makes_no_healthy_day_alarm(first, fault):
+    shop = Shop()
+    for day in range(first + 36):
+        shop.show(**(fault if day in (first, first + 7) else {}))
+    assert shop.alarms == ([first] if first < 14 else [first, first + 7])
+
+
+@pytest.mark.parametrize("start", range(7))
+def test_the_week_is_learned_whichever_day_the_stream_starts_on(start):
+    shop = Shop(start)
+    for day in range(start, start + 36):
+        count = 100 if day % 7 > 4 else 500
+        shop.show(shop.rows(count) | {"weekday": [f"day {day % 7}"] * count})
+    assert max(shop.alarms) < 14
+
+
+@pytest.mark.parametrize("sizes", [(30, 3_000), (7, 10)])
+def test_a_stream_that_always_had_rows_alarms_when_it_stops(sizes):
+    shop = Shop()
+    for _ in range(40):
+        shop.show(count=int(np.exp(shop.chance.uniform(*np.log(sizes)))))
+    assert [shop.show(count=0).incident for _ in range(10)] == [40] * 10
+
+
+def test_a_sampled_window_counts_no_more_rows_than_it_has():
+    shop = Shop(columns=["item", "outcome"], exact=["item"])
+    for outcome in ("ok", "ok", "ok", ""):
+        result = shop.show(
+            {"item": shop.chance.integers(10**5, size=40_000), "outcome": [outcome] * 40_000}
+        )
+    assert result.changes[0].seen == pytest.approx(40_000)
 
 
 def test_the_row_count_is_not_judged_without_a_time():
@@ -234,6 +276,13 @@ def test_silence_is_one_incident_however_long():
     )
     assert {result.incident for result in silent} == {10}
     assert shop.calm().alarms == [10]
+
+
+def test_silence_goes_on_through_days_that_would_be_empty_anyway():
+    shop = Shop()
+    for day in range(50):
+        shop.show(count=0 if day % 7 > 4 or day >= 30 else 300)
+    assert shop.alarms == [5, 30]
 
 
 def test_rows_that_come_in_bunches_are_no_alarm():
@@ -307,7 +356,7 @@ def paths(chance, paying=0.9, order=("pack", "bill")):
         ({"paying": 0.5}, (), "the step pay fell from 9"),
         ({"order": ("bill", "pack")}, (), "the transition "),
         ({"order": ("pack", "Fraud", "bill")}, (), "the step Fraud is new, in 100% of sequences"),
-        ({"order": ("pack", "bill", "fraud", "bill")}, ["step=FRAUD"], "No change."),
+        ({"order": ("pack", "fraud", "bill")}, ["step=FRAUD"], "No change."),
     ],
 )
 def test_sequences_are_judged_by_their_steps_and_transitions(change, mute, told):
