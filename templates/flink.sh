@@ -1,26 +1,48 @@
 #!/usr/bin/env bash
-# Run catdrift on Flink. The arguments are those of `catdrift run`.
+# Run catdrift on Flink. The arguments are those of `catdrift run`; --workers is the parallelism.
 #
-#   FLINK_MASTER    host:port of a cluster's REST endpoint. Default: an embedded cluster.
+#   FLINK_MASTER    host:port of a cluster's REST endpoint. Default: a cluster inside the job server.
 #   FLINK_VERSION   the cluster's version. Default: 1.20.
-#   FLINK_JAR       a job server jar, if Beam should not download its own.
-#   PARALLELISM     default: 2.
-#   IMAGE           the image from build.sh, for the task managers to run in Docker. Without it the
-#                   Python work is done in this process, which suits only the embedded cluster.
+#   FLINK_JAR       Beam's job server. Default: built once by Maven, from flink/pom.xml.
+#   PARALLELISM     used where --workers is not given. Default: 2.
+#   IMAGE           the image from build.sh, for the task managers to run in Docker.
+#                   Without it the Python work is done in this process, so they must be on this machine.
 set -euo pipefail
+
+version=${FLINK_VERSION:-1.20}
+project=$(cd "$(dirname "$0")/flink" && pwd)
+jar=${FLINK_JAR:-$project/target/job-server-$version.jar}
+if [[ -z ${FLINK_JAR:-} && ! $jar -nt $project/pom.xml ]]; then
+  echo "Building Beam's job server for Flink $version. The first time takes a few minutes." >&2
+  mvn --quiet --batch-mode --file "$project/pom.xml" "-Dflink.release=$version" package >&2
+fi
 
 beam=(
   --runner=FlinkRunner
   "--flink_master=${FLINK_MASTER:-[local]}"
-  "--flink_version=${FLINK_VERSION:-1.20}"
-  "--parallelism=${PARALLELISM:-2}"
+  "--flink_version=$version"
+  "--flink_job_server_jar=$jar"
 )
-if [[ -n ${FLINK_JAR:-} ]]; then
-  beam+=("--flink_job_server_jar=$FLINK_JAR")
-fi
 if [[ -n ${IMAGE:-} ]]; then
   beam+=(--environment_type=DOCKER "--environment_config=$IMAGE" --sdk_location=container)
 else
   beam+=(--environment_type=LOOPBACK)
 fi
-exec catdrift run "$@" -- "${beam[@]}"
+
+own=()
+while [[ $# -gt 0 && $1 != -- ]]; do
+  own+=("$1")
+  shift
+done
+# Of an option that is given twice the last counts, so the caller's come after these.
+command=(catdrift run --workers "${PARALLELISM:-2}" "${own[@]}" -- "${beam[@]}" "${@:2}")
+
+# The job server takes jobs from anyone, on every interface, whatever it is told. A run that needs
+# no network therefore gets one of its own, with only loopback in it.
+alone='ip link set lo up && exec "$@"'
+if [[ -z ${FLINK_MASTER:-}${IMAGE:-} && ! ${own[*]} =~ ://|projects/ ]] &&
+  unshare --map-root-user --net sh -c "$alone" sh true 2>/dev/null; then
+  exec unshare --map-root-user --net sh -c "$alone" sh "${command[@]}"
+fi
+echo "Beam's job server listens on all interfaces while this runs. Keep it behind a firewall." >&2
+exec "${command[@]}"

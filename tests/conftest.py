@@ -158,3 +158,32 @@ def unshare():
     path = shutil.which("unshare")
     allowed = path and subprocess.run([path, "-rmn", "true"], capture_output=True).returncode == 0
     return _found(allowed and path, "unshare, with the right to use it,")
+
+
+@pytest.fixture
+def strict_bucket(monkeypatch):
+    """A bucket on a server that honours preconditions, which the Python emulator does not."""
+    from google.cloud.storage import Client
+
+    from catdrift.io import files
+
+    port, program = _free_port(), _found(shutil.which("fake-gcs-server"), "fake-gcs-server")
+    address = f"127.0.0.1:{port}"
+    options = ["-scheme=http", "-backend=memory", "-host=127.0.0.1", f"-port={port}"]
+    with _serving(
+        [program, *options, f"-public-host={address}", f"-external-url=http://{address}"], port
+    ):
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://{address}")
+        files._client.cache_clear()
+        yield f"gs://{Client(project='test').create_bucket('strict').name}"
+        files._client.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def flink(unshare):
+    """The Flink script, which gives the job server a network of its own with only loopback in it."""
+    for program in ("java", "mvn", "ip"):
+        _found(shutil.which(program), program)
+    script = Path(__file__).parent.parent / "templates" / "flink.sh"
+    _found(next(script.parent.glob("flink/target/job-server-*.jar"), None), "The Flink job server")
+    return script

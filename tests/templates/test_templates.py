@@ -1,8 +1,6 @@
 """The Flex Template, as far as it can be tried without Docker or Dataflow."""
 
-import os
 import re
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -138,19 +136,3 @@ def test_a_batch_job_that_had_already_ended_otherwise_than_done_is_a_failure(buc
 def test_a_template_refuses_to_fail_on_drift():
     with pytest.raises(catdrift.InputError, match="alert_topic"):
         launch(["--input=gs://b/in", "--output=gs://b/out", "--fail_on_drift=true"])
-
-
-def test_the_flink_script_passes_options_that_beam_knows(tmp_path):
-    (tmp_path / "catdrift").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
-    (tmp_path / "catdrift").chmod(0o755)
-    environment = os.environ | {
-        "PATH": f"{tmp_path}:{os.environ['PATH']}",
-        "FLINK_JAR": "job server.jar",
-    }
-    passed = subprocess.check_output(
-        [TEMPLATES / "flink.sh", "my file.csv"], env=environment, text=True
-    ).splitlines()
-    assert passed[:3] == ["run", "my file.csv", "--"]
-    known = PipelineOptions(passed[3:]).get_all_options()
-    assert {argument[2:].partition("=")[0] for argument in passed[3:]} <= set(known)
-    assert (known["parallelism"], known["flink_job_server_jar"]) == (2, "job server.jar")

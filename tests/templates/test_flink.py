@@ -1,0 +1,68 @@
+"""templates/flink.sh, on a real Flink."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
+from made_up import days, events, save
+from running import BOTH, LOG, run, tables
+
+import catdrift
+from catdrift.pipelines import cli, runners
+
+SCRIPT = Path(__file__).parents[2] / "templates" / "flink.sh"
+ROWS = [
+    row | {"shop": f"s{i % 2}"}
+    for i, row in enumerate(days("ab", "ab", ("ab", 0), "abcc", "ab", "ab"))
+]
+
+
+def with_path(folder):
+    return os.environ | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"), [(ROWS, [*BOTH, "--key", "shop", "--id", "ref"]), (events(ROWS), LOG)]
+)
+def test_flink_continues_a_local_run_and_gives_its_tables(flink, tmp_path, rows, options):
+    for number, part in enumerate([rows[:200], rows[200:]]):
+        save(tmp_path / "in" / f"{number}.csv", part)
+        local = run(tmp_path / "in", tmp_path / "local", *options)
+        if not number:
+            run(tmp_path / "in", tmp_path / "flink", *options)
+    ended = subprocess.run(
+        [flink, tmp_path / "in", "--output", tmp_path / "flink", "--fail-on-drift"],
+        env=with_path(Path(sys.executable).parent),
+        capture_output=True,
+        text=True,
+    )
+    assert (ended.returncode, ended.stderr) == (3, "")
+    assert tables(catdrift.read(tmp_path / "flink")) == tables(local)
+
+
+@pytest.mark.parametrize(
+    ("given", "parallelism"), [([], 2), (["--workers", "5"], 5), (["--workers=1"], 1)]
+)
+def test_workers_are_the_parallelism_and_the_callers_options_count(tmp_path, given, parallelism):
+    (tmp_path / "catdrift").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    (tmp_path / "catdrift").chmod(0o755)
+    passed = subprocess.check_output(
+        [SCRIPT, "my file.csv", "--output", "out", *given, "--", "--environment_type=PROCESS"],
+        env=with_path(tmp_path) | {"FLINK_JAR": "job server.jar", "FLINK_MASTER": "localhost:8081"},
+        text=True,
+    ).splitlines()
+    context = cli.run.make_context("run", passed[1:])
+    options = runners.pipeline_options(context.meta["beam"], context.params["workers"], False)
+    known = options.get_all_options()
+    assert context.params["inputs"] == ("my file.csv",)
+    assert {each[2:].partition("=")[0] for each in context.meta["beam"]} <= set(
+        PipelineOptions([]).get_all_options()
+    )
+    assert (known["parallelism"], known["flink_master"]) == (parallelism, "localhost:8081")
+    assert (known["flink_job_server_jar"], known["environment_type"]) == (
+        "job server.jar",
+        "PROCESS",
+    )
