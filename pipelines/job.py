@@ -19,6 +19,7 @@ from catdrift.io.scratch import ScratchFiles
 from catdrift.model.methods import checked
 from catdrift.pipelines import graphs, runners
 from catdrift.pipelines.request import Request
+from catdrift.pipelines.worker_processes import listening_on_loopback
 from catdrift.settings import Settings
 from catdrift.state import locks, streamed
 from catdrift.state.commits import Run
@@ -70,7 +71,8 @@ class Job:
     def launch(self) -> PipelineResult:
         """Submit the job. Beam's local batch runner returns only when it has ended."""
         try:
-            return self.pipeline().run()
+            with listening_on_loopback():
+                return self.pipeline().run()
         except BaseException as failure:
             self._give_up()
             raise runners.cause_of(failure) from failure

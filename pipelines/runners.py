@@ -6,12 +6,16 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import (
+    DirectOptions,
     GoogleCloudOptions,
     PipelineOptions,
     StandardOptions,
 )
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from catdrift import errors
+from catdrift.pipelines import worker_processes
 
 _LOCAL = (None, "direct", "directrunner")
 _BATCH = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
@@ -36,13 +40,21 @@ def pipeline_options(arguments: Sequence[str], workers: int, streaming: bool) ->
             ]
         )
     if workers > 1 and not streaming:
-        ours += [f"--direct_num_workers={workers}", "--direct_running_mode=multi_processing"]
+        ours.append(f"--direct_num_workers={workers}")
     return PipelineOptions([*ours, *arguments, f"--runner={_STREAMING if streaming else _BATCH}"])
 
 
 def new_pipeline(options: PipelineOptions) -> beam.Pipeline:
+    runner = None
+    if (
+        options.view_as(StandardOptions).runner == _BATCH
+        and options.view_as(DirectOptions).direct_num_workers != 1
+    ):
+        runner = FnApiRunner(
+            SubprocessSDKEnvironment.from_command_string(worker_processes.command())
+        )
     try:
-        return beam.Pipeline(options=options)
+        return beam.Pipeline(runner, options)
     except ValueError as error:
         raise errors.InputError(f"Beam's options: {' '.join(str(error).split())}") from error
 

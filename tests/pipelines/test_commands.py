@@ -6,8 +6,10 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
+import psutil
 import pytest
 from made_up import days, events, save
 from running import BOTH, COMMAND, DAILY, LOG, RECORDS, command, contents, refusal, run
@@ -105,6 +107,25 @@ def test_an_error_in_a_worker_process_is_one_line_too(tmp_path):
     ended = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
     assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
     assert "50 of 290 rows" in ended.stderr
+
+
+def test_workers_listen_on_loopback_alone_and_die_with_their_run(tmp_path):
+    rows = [row | {"shop": i % 300} for i, row in enumerate(days(*["ab"] * 20, rows=900))]
+    source = save(tmp_path / "rows.csv", rows)
+    arguments = ["run", source, "--output", tmp_path / "out", *RECORDS, "--key", "shop"]
+    with psutil.Popen([*COMMAND, *arguments, "--workers", "2"]) as process:
+        while not any((tmp_path / "out").glob("state/work/*/scratch")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        workers = process.children(recursive=True)
+        sockets = [each for own in (process, *workers) for each in own.net_connections()]
+        process.kill()
+    listening = {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+    assert listening
+    assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert len(workers) == 2
+    alive = psutil.wait_procs(workers, timeout=3)[1]
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_help_imports_nothing_heavy():
