@@ -62,15 +62,18 @@ def distinct_hashes(hashes: Hashes) -> tuple[Ints, Ints]:
     Arrow's dictionary. Those that lose their slot to another try again with other bits.
     """
     indices = np.arange(len(hashes))
-    twins, left, keys = indices.copy(), indices, hashes
+    twins, left, wanted, keys = indices, indices, hashes, hashes
     while len(left):
-        bits = min(len(left).bit_length() + 1, 18)
+        bits = min(len(left).bit_length() + 1, 20)
         table, slots = np.empty(1 << bits, np.intp), (keys >> np.uint64(64 - bits)).view(np.int64)
         table[slots] = left
         found = table.take(slots)
-        twins[left] = found
-        (lost,) = (hashes.take(found) != hashes.take(left)).nonzero()
-        left, keys = left.take(lost), keys.take(lost) * _ODD
+        if left is indices:
+            twins = found
+        else:
+            twins[left] = found
+        (lost,) = (hashes.take(found) != wanted).nonzero()
+        left, wanted, keys = left.take(lost), wanted.take(lost), keys.take(lost) * _ODD
     (firsts,) = (twins == indices).nonzero()
     indices[firsts] = np.arange(len(firsts))
     return firsts, indices.take(twins)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catdrift.arrays import Hashes
+from catdrift.arrays import Hashes, string_bytes
 from catdrift.errors import InputError
 from catdrift.hashing import hash_texts
 
@@ -45,44 +45,45 @@ def fold(words: pa.Array) -> pa.Array:
     return pc.utf8_normalize(pc.utf8_lower(pc.utf8_upper(words)), "NFD")
 
 
-def _remembering(work: Callable[[pa.Array], Iterable[Any]]) -> Callable[[pa.Array], list[Any]]:
-    """`work` for each of a few words. Window after window has the same ones, and a call into Arrow
+class _Memory(dict[str, Any]):
+    """What some work gave for each word. Window after window has the same few, and a call into Arrow
     costs more than looking them all up."""
-    known: dict[str, Any] = {}
 
-    def each(words: pa.Array) -> list[Any]:
-        texts = words.to_numpy(zero_copy_only=False).tolist()
+    def __init__(self, work: Callable[[pa.Array], list[Any]]) -> None:
+        self.work = work
+
+    def of(self, texts: list[str]) -> list[Any]:
         try:
-            return [known[text] for text in texts]
+            return list(map(self.__getitem__, texts))
         except KeyError:
-            found = list(work(words))
-            if len(known) > _MOST_REMEMBERED:
-                known.clear()
-            known.update(zip(texts, found, strict=True))
-            return found
-
-    return each
+            new = [text for text in texts if text not in self]
+            found = dict(zip(new, self.work(pa.array(new, pa.string())), strict=True))
+            results = [found[text] if text in found else self[text] for text in texts]
+            self.update(found if len(self) < _MOST_REMEMBERED else ())
+            return results
 
 
-def _are_few(words: pa.Array) -> bool:
-    return len(words) <= _FEW_WORDS and words.nbytes <= 64 * _FEW_WORDS
+def _if_few(words: pa.Array) -> list[str] | None:
+    few = len(words) <= _FEW_WORDS and len(string_bytes(words)[1]) <= 64 * _FEW_WORDS
+    return words.to_numpy(zero_copy_only=False).tolist() if few else None
 
 
-def _tidied(words: pa.Array) -> pa.Array:
-    return shorten(tidy(words), exact=False)
-
-
-_few_tidied = _remembering(lambda words: _tidied(words).to_pylist())
-_few_hashes = _remembering(lambda words: hash_texts(fold(words)).tolist())
+_TIDIED = _Memory(lambda words: shorten(tidy(words), exact=False).to_pylist())
+_HASHES = _Memory(lambda words: hash_texts(fold(words)).tolist())
 
 
 def tidied(words: pa.Array) -> pa.Array:
     """Words as values: tidy, and not too long."""
-    return pa.array(_few_tidied(words), pa.string()) if _are_few(words) else _tidied(words)
+    if (texts := _if_few(words)) is None:
+        return shorten(tidy(words), exact=False)
+    found = _TIDIED.of(texts)
+    return words if found == texts else pa.array(found, pa.string())
 
 
 def folded_hashes(words: pa.Array) -> Hashes:
-    return np.array(_few_hashes(words), np.uint64) if _are_few(words) else hash_texts(fold(words))
+    if (texts := _if_few(words)) is None:
+        return hash_texts(fold(words))
+    return np.array(_HASHES.of(texts), np.uint64)
 
 
 def shorten(words: pa.Array, exact: bool) -> pa.Array:

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pyarrow.compute as pc
 
-from catdrift.arrays import Floats, Hashes, Ints, run_starts, runs, span_sums
+from catdrift.arrays import Floats, Hashes, Ints, run_starts, runs, span_sums, string_bytes
 from catdrift.features.tokens import FEW_ROWS, Tokens
 
 MOST_ROWS = 20_000
@@ -99,7 +98,7 @@ class Sample:
         return type(self)(self.tokens.take(rows).compact(), weights, self.row_count, self.size)
 
     def _word_bytes(self) -> Ints:
-        return pc.binary_length(self.tokens.words).to_numpy().astype(np.int64) + 4
+        return np.diff(string_bytes(self.tokens.words)[0]).astype(np.int64) + 4
 
     def _fits(self) -> bool:
         if len(self.tokens) > MOST_ROWS:

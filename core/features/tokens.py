@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -61,7 +62,7 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    @property
+    @cached_property
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
 
@@ -75,11 +76,10 @@ class Tokens:
 
     def take(self, rows: Ints) -> Self:
         lengths = self.lengths
+        if len(self) and lengths.max() * len(self) == len(self.codes):
+            return self.from_grid(self.codes.reshape(len(self), -1).take(rows, axis=0), self.words)
         offsets = offsets_of(lengths[rows])
-        if len(self) and lengths.min() == lengths.max():
-            codes = self.codes.reshape(len(self), -1).take(rows, axis=0).ravel()
-        else:
-            codes = self.codes[np.repeat(self.offsets[rows], lengths[rows]) + span_places(offsets)]
+        codes = self.codes[np.repeat(self.offsets[rows], lengths[rows]) + span_places(offsets)]
         return type(self)(offsets, codes, self.words)
 
     def slice(self, start: int, stop: int) -> Self:

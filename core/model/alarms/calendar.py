@@ -121,7 +121,7 @@ class Season:
         """The slot with new `stats`, for the cells that have the most `rows` at stake."""
         (cells,) = (rows >= 1).nonzero()
         if len(cells) > (most := MOST_CELLS * self.moment.slot_length // HOUR):
-            cells = np.sort(cells[np.argsort(-rows[cells], kind="stable")[:most]])
+            (cells,) = (rows > np.partition(rows, -most - 1)[-most - 1]).nonzero()
         slot, kept = self.slot, np.array(stats, np.float32).take(cells, axis=1)
         visits = slot.visits + self.is_new_visit
         return Slot(slot.period, slot.offset, keys[cells], kept, visits, self.moment.time, window)

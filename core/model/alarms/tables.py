@@ -81,8 +81,9 @@ class Tables:
 
     def fitted(self, cells: Floats, sums: tuple[Floats, Floats]) -> Floats:
         """`cells` scaled, line by line, to add up to `sums`: iterative proportional fitting."""
+        sides = list(zip(self.margins, sums, strict=True))
         for _ in range(FITTING_ROUNDS):
-            for margin, wanted in zip(self.margins, sums, strict=True):
+            for margin, wanted in sides:
                 cells = cells * (wanted / (np.bincount(margin, cells) + TINY)).take(margin)
         return cells
 

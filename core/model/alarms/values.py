@@ -137,7 +137,8 @@ def _with_arrivals(old: Values, counts: Counts, crowded: Flags) -> tuple[Values,
     """The values with the window's commonest new ones, the cell of each, and which cells are new."""
     keys = old.forecast.keys
     places = _places(keys, counts.keys)
-    new = np.flatnonzero(places == len(keys))
+    unkept = places == len(keys)
+    (new,) = (unkept & (counts.counts > 1) if crowded.all() else unkept).nonzero()
     if not len(new):
         return old, places, np.zeros(len(keys), bool)
 

@@ -14,8 +14,8 @@ from scipy import sparse
 from catdrift.arrays import Floats, Ints, runs, totals
 
 MOST_ROUNDS = 100
-# Up to this many terms, a product costs less than making a sparse matrix for it.
-_SMALL_PRODUCT = 60_000
+# Up to these sizes, a product costs less than making a sparse matrix for it.
+_FEW_FIELDS, _SMALL_PRODUCT = 10, 16_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +51,13 @@ class OneHot:
         """Every row's product with every vector."""
         padded = np.zeros((self.width + 1, len(vectors)))
         padded[:-1] = vectors.T
-        if self.codes.size * len(vectors) > _SMALL_PRODUCT:
+        if self.codes.shape[1] > _FEW_FIELDS or len(self.codes) * len(vectors) > _SMALL_PRODUCT:
             return self._matrix @ padded
-        return np.add.reduce(padded.take(self._by_field, axis=0))
+        first, *others = self._by_field
+        products = padded.take(first, axis=0)
+        for codes in others:
+            products += padded.take(codes, axis=0)
+        return products
 
     def own_dot(self, vectors: Floats, labels: Ints) -> Floats:
         """Each row's product with the one vector that its label names."""

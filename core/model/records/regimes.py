@@ -132,5 +132,6 @@ def distances(rows: OneHot, profiles: Floats, labels: Ints) -> Floats:
 
 def _spread(rows: OneHot, fit: Fit) -> Floats:
     distance = distances(rows, fit.profiles, fit.labels)
-    sums = [np.bincount(fit.labels, rows.weights * distance**p, len(fit.sizes)) for p in (1, 2)]
-    return np.column_stack(sums) / np.maximum(fit.sizes, 1)[:, None]
+    powers = distance, distance * distance
+    sums = [np.bincount(fit.labels, rows.weights * power, len(fit.sizes)) for power in powers]
+    return np.array(sums).T / np.maximum(fit.sizes, 1)[:, None]

@@ -63,7 +63,7 @@ class Vocabulary:
     def commonest(self, weights: Floats, most: int) -> Self:
         """The `most` weightiest values of each field."""
         fields = self.fields
-        if np.bincount(fields).max() <= most:
+        if len(self) <= most or np.bincount(fields).max() <= most:
             return self
         kept = ranks_within(fields, weights) < most
         return type(self)(self.keys[kept], self.spellings[kept])
@@ -87,7 +87,10 @@ class Encoded:
         """The same rows, encoded against another vocabulary."""
         places = np.append(vocabulary.places(self.vocabulary.keys), np.int32(len(vocabulary)))
         rows = OneHot(places.take(self.rows.codes), self.rows.weights, vocabulary.fields)
-        return type(self)(vocabulary, rows, vocabulary.adopt(self.mean, self.vocabulary), self.size)
+        mean = np.bincount(places[:-1], self.mean, len(vocabulary) + 1)[:-1].astype(
+            float, copy=False
+        )
+        return type(self)(vocabulary, rows, mean, self.size)
 
 
 # A window's rows are encoded to be learned from, and again to be labelled.
@@ -110,7 +113,7 @@ def encode(sample: Sample, exact: tuple[bool, ...], most_values: int) -> Encoded
     A value that is spelled in several ways is shown in its commonest spelling.
     """
     keys, words, cells = value_keys(sample.tokens, exact)
-    counts = np.bincount(cells.ravel(), np.repeat(sample.weights, len(exact)))
+    counts = np.bincount(cells.ravel(), sample.weights.repeat(len(exact)))
     spellings = sample.tokens.words.to_numpy(zero_copy_only=False)[words]
     spellings[spellings == ""] = MISSING
     order = keys.argsort()
@@ -123,5 +126,7 @@ def encode(sample: Sample, exact: tuple[bool, ...], most_values: int) -> Encoded
 
     hashes = hash_spans(keys.take(cells).ravel(), sample.tokens.offsets)
     distinct, weights = merge_equal(hashes, sample.weights)
-    rows = OneHot(vocabulary.places(keys).take(cells[distinct]), weights, vocabulary.fields)
+    rows = OneHot(
+        vocabulary.places(keys).take(cells.take(distinct, axis=0)), weights, vocabulary.fields
+    )
     return Encoded(vocabulary, rows, vocabulary.adopt(totals, seen) / weights.sum(), sample.size)
