@@ -10,8 +10,10 @@ from datetime import datetime
 from typing import Any
 
 from catdrift.features.samples import Sample
-from catdrift.model.alarms.judge import AlarmState, Judgement, Observation, forecast_rows, judge
+from catdrift.model.alarms.decision import Judgement, Observation
+from catdrift.model.alarms.judge import forecast_rows, judge
 from catdrift.model.alarms.rules import Rules
+from catdrift.model.alarms.state import AlarmState
 from catdrift.model.outcomes import Change, Method, Regrouping, Verdict
 from catdrift.model.records.method import RecordModel
 from catdrift.model.sequences.model import SequenceModel

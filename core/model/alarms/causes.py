@@ -11,8 +11,8 @@ import numpy as np
 
 from catdrift.arrays import Flags
 from catdrift.model.alarms import wording
-from catdrift.model.alarms.check import LEANING, Check
-from catdrift.model.alarms.deviance import TINY, deviance, surprise
+from catdrift.model.alarms.check import Check
+from catdrift.model.alarms.deviance import LEANING, TINY, deviance, surprise
 from catdrift.model.alarms.findings import (
     Cause,
     Checks,

@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 
 from catdrift.arrays import Flags, Floats, Ints
-from catdrift.model.alarms.calendar import DAY, Moment, Season
-from catdrift.model.alarms.deviance import TINY, surprise
+from catdrift.model.alarms.calendar import DAY, Moment
+from catdrift.model.alarms.deviance import LEANING, TINY, surprise
 from catdrift.model.alarms.forecast import (
     FALL,
-    FIRST_SWAY,
     WAYS,
     Cells,
     Forecast,
@@ -19,9 +18,8 @@ from catdrift.model.alarms.forecast import (
     Stats,
     predict,
 )
+from catdrift.model.alarms.rhythm import find_rhythm
 
-# Past this surprise a cell leans: too little for an alarm, but enough to keep an incident open.
-LEANING = 3
 # The CUSUM's allowance for each window, and its limit as a multiple of one window's.
 ALLOWANCE, SLOW_LIMIT = 1.5, 2
 # A limit is at least this much above the third highest surprise that such cells lately showed.
@@ -29,10 +27,6 @@ PEAK_MARGIN = 1.15
 SETTLING_WINDOWS = 3
 # An alarm under this multiple of its limit may well be noise.
 NARROW = 1.5
-# A factor that rests on fewer windows than this is on trial.
-TRIAL_VISITS = 3
-# While an hour has come round only this often, anything that it showed last time is its rhythm.
-FIRST_VISITS = 2
 
 
 @dataclass(frozen=True)
@@ -126,18 +120,7 @@ class Check:
             off |= was_off & notable & ((size > LEANING) | nearer | (cusum > limit))
             # A sudden change is not carried into the CUSUM, or it would seem to outlast its end.
             cusum *= ~(sudden | (was_off & (stats.cusum == 0)))
-            for season in predicted.seasons:
-                again = undone = none
-                if off.any():
-                    again = notable & _as_last_time(season, stats, cells, predicted, z)
-                    undone = (
-                        notable
-                        & _as_without(season, forecast.level, cells, predicted, size)
-                        & ~was_off
-                    )
-                    again, undone = (each & (each & off).any() for each in (again, undone))
-                repeats.append(again | undone)
-                rhythm = rhythm | undone | (again & (season.earlier_visits <= FIRST_VISITS))
+            repeats, rhythm = find_rhythm(forecast, cells, predicted, z, notable, off, was_off)
             off &= ~rhythm
             settled = (
                 _settled(stats, cells, predicted, lately, off, running, moment, settling) & ~rhythm
@@ -180,11 +163,6 @@ def _limits(forecast: Forecast, cells: Cells, z: Floats, limits: Limits) -> Floa
     )
 
 
-def rate_base(cells: Cells, predicted: Prediction) -> Floats | float:
-    """What a slot's latest rates are out of."""
-    return predicted.exposure if cells.total is None else cells.total
-
-
 def at_run_level(stats: Stats, predicted: Prediction) -> Floats:
     """What each cell would hold if it kept the level of its latest run."""
     return stats.run_seen / (stats.run_exposure + TINY) * predicted.timely
@@ -198,42 +176,6 @@ def for_many(limit: float, times_as_many: float) -> float:
 def windows_to_settle(moment: Moment | None) -> int:
     """Three windows, and at least a day: an outage of some hours is not a new normal."""
     return max(SETTLING_WINDOWS, DAY // moment.spacing if moment and moment.spacing else 0)
-
-
-def _as_last_time(
-    season: Season,
-    stats: Stats,
-    cells: Cells,
-    predicted: Prediction,
-    z: Floats,
-) -> Flags:
-    """The cells that lean as they did at this hour's last visit, and have not been off ever since."""
-    if not (season.slot.visits and season.is_new_visit):
-        return np.zeros(len(z), bool)
-    then = np.minimum(season.latest * rate_base(cells, predicted), cells.total or np.inf)
-    total, dispersion, size = cells.total, predicted.dispersion, np.abs(z)
-    leaned = surprise(then, predicted.expected, predicted.history, total, dispersion) * np.sign(z)
-    apart = np.abs(surprise(cells.seen, then, 1.0, total, dispersion))
-    # Two weekends may differ by more than the weekdays have taught one to expect.
-    swaying = np.sqrt(1 + FIRST_SWAY**2 * then / dispersion)
-    alike = (size > LEANING) & (leaned > LEANING - 1) & (apart < np.minimum(size / 2, 4 * swaying))
-    return alike & ((stats.off + 1) * season.moment.spacing < season.slot.period)
-
-
-def _as_without(
-    season: Season, level: Floats, cells: Cells, predicted: Prediction, size: Floats
-) -> Flags:
-    """The cells that are off only by a factor that is still on trial: it came from a fault that
-    happened to repeat, and not from a rhythm."""
-    plain = predicted.timely * level / np.maximum(season.factor, 1e-4)
-    if cells.total is not None:  # Without the factors, the exposure would be the window itself.
-        plain *= cells.total / (predicted.exposure + TINY)
-    thin = (season.evidence > 0) & (season.evidence < TRIAL_VISITS * plain)
-    plain = np.minimum(plain, cells.total or np.inf)
-    apart = np.abs(
-        surprise(cells.seen, plain, predicted.history, cells.total, predicted.dispersion)
-    )
-    return thin & (size > LEANING) & (apart < np.minimum(size / 2, LEANING))
 
 
 def _settled(

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from catdrift.arrays import Flags, Floats, Hashes, Ints
-from catdrift.model.alarms.check import LEANING, Check, at_run_level
-from catdrift.model.alarms.deviance import surprise
+from catdrift.model.alarms.check import Check, at_run_level
+from catdrift.model.alarms.deviance import LEANING, surprise
 from catdrift.model.alarms.findings import Cause, Checks, Selection
 
 # A cell that leaned this far in an incident's last window is part of that incident.

@@ -7,15 +7,14 @@ import numpy as np
 from catdrift.arrays import Flags, Floats
 from catdrift.model.alarms.calendar import Moment, Slot, with_slots
 from catdrift.model.alarms.check import (
-    LEANING,
     NARROW,
     Check,
     families,
-    rate_base,
     windows_to_settle,
 )
-from catdrift.model.alarms.deviance import TINY, mean_deviance
+from catdrift.model.alarms.deviance import LEANING, TINY, mean_deviance
 from catdrift.model.alarms.forecast import PRIOR_COUNT, VOTERS, WAYS, Forecast, Stats, level_of
+from catdrift.model.alarms.rhythm import rate_base
 
 # The weight of a day, or of a longer window, in the level and in the dispersion.
 LEVEL_FADING, DISPERSION_FADING = 0.1, 0.02

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from catdrift.arrays import Flags, Floats
-from catdrift.model.alarms.check import LEANING, Check, windows_to_settle
-from catdrift.model.alarms.deviance import TINY, mean_deviance
+from catdrift.model.alarms.check import Check, windows_to_settle
+from catdrift.model.alarms.deviance import LEANING, TINY, mean_deviance
 from catdrift.model.alarms.learning import CLIP, dispersion_kept
 from catdrift.model.alarms.tables import Tables
 

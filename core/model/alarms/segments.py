@@ -7,8 +7,7 @@ import numpy as np
 
 from catdrift.arrays import Flags, Floats, totals
 from catdrift.model.alarms import wording
-from catdrift.model.alarms.check import LEANING
-from catdrift.model.alarms.deviance import TINY, deviance
+from catdrift.model.alarms.deviance import LEANING, TINY, deviance
 from catdrift.model.alarms.findings import (
     Cause,
     Selection,
