@@ -4,6 +4,8 @@ import io
 import logging
 import os
 import sys
+import threading
+import traceback
 import warnings
 from collections.abc import Callable
 from dataclasses import Field
@@ -147,6 +149,15 @@ def quieten() -> None:
         logging.disable(logging.CRITICAL)
         warnings.simplefilter("ignore")
         os.environ.update(GRPC_VERBOSITY="NONE", PYTHONWARNINGS="ignore")
+        threading.excepthook = _unless_beams
+
+
+def _unless_beams(failure: threading.ExceptHookArgs) -> None:
+    """Beam's worker threads raise when a runner hangs up at a job's end. The job's state tells
+    whether anything went wrong."""
+    frames = traceback.walk_tb(failure.exc_traceback)
+    if not any("apache_beam" in frame.f_code.co_filename for frame, _ in frames):
+        threading.__excepthook__(failure)
 
 
 def main() -> None:

@@ -13,8 +13,8 @@ from made_up import as_csv, days, save
 from running import BOTH, COMMAND, DAILY, RECORDS, contents, placeless, refusal, run, tables
 
 from catdrift import CatdriftError, limits
-from catdrift.features.plan import settle
 from catdrift.io import files, input_sample
+from catdrift.io.first_plan import settle
 from catdrift.io.listing import list_inputs
 from catdrift.io.prepared import Origin, prepare
 from catdrift.io.scratch import ScratchFiles

@@ -72,6 +72,6 @@ def test_a_long_stream_gives_a_small_page_that_still_shows_its_alarms(browser, t
     (tmp_path / "out" / "report.html").unlink()
     assert command("report", tmp_path / "out").status == 0
     alarms = results.windows["alarm"].to_pylist()
-    assert (len(alarms) > 2_900, alarms[2_000], any(alarms[100:2_000])) == (True, True, False)
+    assert (len(alarms) > 2_900, alarms[2_000], any(alarms[200:2_000])) == (True, True, False)
     assert (tmp_path / "out" / "report.html").stat().st_size < 100_000
     assert opened(browser, tmp_path / "out").locator("#scores rect.drift").count() == sum(alarms)

@@ -40,6 +40,7 @@ class Stats:
         off: The number of windows in a row in which the cell has been off.
         since: The id of the first of those.
         grace: Counts down from the window in which it settled, with the sign of that change.
+        incidents: The faded number of times that it has gone off.
     """
 
     seen: Floats
@@ -54,6 +55,7 @@ class Stats:
     off: Floats
     since: Floats
     grace: Floats
+    incidents: Floats
 
     def __iter__(self) -> Iterator[Floats]:
         return iter(vars(self).values())

@@ -22,6 +22,8 @@ SLOWEST_DISPERSION_FADING = 0.005
 # No window counts as more surprising than this.
 CLIP = 3
 YOUNG = 14
+# A cell that has lately gone off this often is not at fault: that is how the stream is.
+HABIT = 7
 # A cell whose CUSUM is past this is in a trend.
 TREND = 3
 # For this many times the windows that it took to settle, a change that goes on is the same one.
@@ -63,7 +65,7 @@ def learn(check: Check, window: int) -> Forecast:
         old.run * check.running + 1,
         old.run_seen * run_kept + seen,
         old.run_exposure * run_kept + predicted.timely,
-        *(check.z, old.off, old.since, old.grace),
+        *(check.z, old.off, old.since, old.grace, old.incidents * fading),
     )
     if not check.calm:
         stats = _with_incident(stats, check, window)
@@ -88,11 +90,12 @@ def learn(check: Check, window: int) -> Forecast:
 
 
 def _is_fault(check: Check) -> Flags:
-    """The cells that are too far off to be the tail of their noise. However often such a fault
-    comes, it must not dull the next alarm. But a young forecast of many cells has yet to find out
-    how long that tail is."""
+    """The cells that are too far off to be the tail of their noise, and so must not dull the next
+    alarm. A young forecast of many cells has yet to find out how long that tail is."""
     age, groups = check.forecast.windows, check.cells.groups
-    faults = check.off & (check.size > NARROW * check.limit)
+    faults = (
+        check.off & (check.size > NARROW * check.limit) & (check.forecast.stats.incidents < HABIT)
+    )
     if age <= YOUNG:
         faults &= np.bincount(groups)[groups] < VOTERS
     return faults
@@ -113,6 +116,7 @@ def _with_incident(stats: Stats, check: Check, window: int) -> Stats:
         run=stats.run * ~explained,
         z=stats.z * ~explained,
         off=(old.off * check.was_off + 1) * check.off,
+        incidents=stats.incidents + check.fresh,
         since=np.where(check.fresh, window, old.since),
         grace=np.where(check.settled, grace, old.grace - np.sign(old.grace) * usual),
     )
@@ -149,6 +153,7 @@ def _peaks(check: Check, cells: Flags) -> Floats:
     peaks = check.forecast.peaks * (1 - PEAK_FADING - FIRST_PEAK_FADING / age)
     if np.count_nonzero(cells):
         most = check.limit[cells] * (PEAK_CLIP + FIRST_PEAK_CLIP / age)
+        most[check.forecast.stats.incidents[cells] >= HABIT] = np.inf
         places = np.divmod(families(check.cells, check.z)[cells], WAYS)
         np.maximum.at(peaks[..., 0], places, np.minimum(check.size[cells], most))
         peaks.sort(axis=-1)

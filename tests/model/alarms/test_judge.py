@@ -285,6 +285,18 @@ def test_silence_goes_on_through_days_that_would_be_empty_anyway():
     assert shop.alarms == [5, 30]
 
 
+@pytest.mark.parametrize(
+    ("usual", "burst"),
+    [({"count": 0}, {"count": 300}), ({"count": 300}, {"count": 300, "failed": 0.7})],
+)
+def test_a_burst_every_few_windows_soon_stops_alarming(usual, burst):
+    shop = Shop()
+    for minute in range(600):
+        shop.show(length=timedelta(minutes=1), **(usual if minute % 10 else burst))
+    assert 0 < len(shop.alarms) <= 16
+    assert max(shop.alarms) < 200
+
+
 def test_rows_that_come_in_bunches_are_no_alarm():
     shop = Shop()
     for _ in range(60):
