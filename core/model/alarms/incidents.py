@@ -12,7 +12,7 @@ from catdrift.model.alarms.findings import Cause, Checks, Selection
 
 # A cell that leaned this far in an incident's last window is part of that incident.
 SHOWN = 2.5
-MOST_SHIFTS, MOST_SHIFTS_AT_ONCE = 64, 8
+MOST_SHIFTS, MOST_SHIFTS_AT_ONCE = 128, 32
 _VOLUME = np.array([2**64 - 1], np.uint64)
 _NONE = np.zeros(0, bool)
 
@@ -118,7 +118,7 @@ class Shifts:
     def after(self, checks: Checks, window: int) -> Self:
         keys, levels = [], []
         for check, own in _with_keys(checks):
-            cells = np.flatnonzero(check.settled & check.was_off)
+            cells = np.flatnonzero(check.settled)
             cells = cells[np.argsort(-np.abs(check.z[cells]), kind="stable")[:MOST_SHIFTS_AT_ONCE]]
             keys.append(own[cells])
             levels.append(check.forecast.level[cells])
