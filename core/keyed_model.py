@@ -1,38 +1,18 @@
-"""One stream's windows, from their summaries to their verdicts."""
+"""One key's windows, from their summaries to their verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Self
 
 from catdrift.features.plan import Plan
-from catdrift.features.samples import Sample
-from catdrift.io.scratch import Packed
 from catdrift.model.methods import method_of, rules_of
 from catdrift.model.outcomes import ClusterProfile, Labeller, Verdict
 from catdrift.model.step import ModelState, Window, step
+from catdrift.state.output import Checkpoint
+from catdrift.summaries import Summary, window_sample
 
 # A longer gap may well be a stray date, so it gets `empty` rows only for an incident.
 MOST_EMPTY = 100
-
-
-@dataclass(frozen=True)
-class Summary:
-    """Some or all of a window's rows, reduced to a shortlist.
-
-    Attributes:
-        shortlist: A `Sample`; None if there were no rows after all.
-        first: With `last`, the earliest and latest of the rows' times.
-        loads: Where the rows wait for their labels.
-        absent: Each column that a file of these rows lacks, with that file.
-    """
-
-    window: int
-    shortlist: Packed | None
-    first: int = 0
-    last: int = 0
-    loads: tuple[str, ...] = ()
-    absent: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,43 +29,55 @@ class JudgedWindow:
 
 
 @dataclass(frozen=True, eq=False)
+class Step:
+    """A window that a model has taken.
+
+    Attributes:
+        judged: The empty windows before it and, if it has rows, itself.
+        batches: Where its rows wait for the `labeller`.
+        provisional: Whether a later run may reopen it.
+    """
+
+    window: int
+    judged: tuple[JudgedWindow, ...] = ()
+    batches: tuple[str, ...] = ()
+    labeller: Labeller | None = None
+    provisional: bool = True
+
+
+@dataclass(frozen=True, eq=False)
 class KeyedModel:
-    """A stream, and the last window that it took."""
+    """The model of one branch and key, and the last window that it took."""
 
     plan: Plan
     branch: str
     key: str
-    stream: ModelState
+    state: ModelState
     window: int | None
+
+    @classmethod
+    def of(cls, plan: Plan, saved: Checkpoint) -> Self:
+        return cls(plan, saved.branch, saved.key, saved.stream, saved.window)
 
     @property
     def labeller(self) -> Labeller:
-        return method_of(self.plan, self.branch).labeller(self.stream.model)
+        return method_of(self.plan, self.branch).labeller(self.state.model)
 
-    def take(self, summaries: Sequence[Summary], complete: bool) -> tuple[Self, JudgedWindow]:
-        """Take the next window that has rows, from all its summaries."""
-        method, number = method_of(self.plan, self.branch), summaries[0].window
-        shortlists = (each.shortlist.open() for each in summaries if each.shortlist)
-        sample = reduce(
-            lambda so_far, more: Sample.concat([so_far, more]).shortlist(), shortlists
-        ).finish()
-        lead = self.plan.windows.lead(
-            number, min(each.first for each in summaries if each.shortlist)
+    def take(self, shards: Sequence[Summary], complete_before: int) -> tuple[Self, Step]:
+        """Take the next window that has rows, from all its summaries, and the empty ones before."""
+        number, sample = shards[0].window, window_sample(shards)
+        before, empties = self.take_empties(number, complete_before)
+        lead = self.plan.windows.lead(number, min(each.first for each in shards))
+        absent = dict(sorted((pair for each in shards for pair in each.absent), reverse=True))
+        after, verdict = before._step(
+            Window(number, sample, complete=number < complete_before, lead=lead, absent=absent)
         )
-        absent = dict(sorted((pair for each in summaries for pair in each.absent), reverse=True))
-        after, verdict = self._step(
-            Window(number, sample, complete=complete, lead=lead, absent=absent)
+        profile = method_of(self.plan, self.branch).describe(after.state.model, sample)
+        judged = JudgedWindow(
+            self.branch, self.key, number, verdict, len(profile.clusters), profile, sample.row_count
         )
-        profile = method.describe(after.stream.model, sample)
-        return after, JudgedWindow(
-            self.branch,
-            self.key,
-            number,
-            verdict,
-            len(profile.clusters),
-            profile,
-            sample.row_count,
-        )
+        batches = tuple(sorted({batch for each in shards for batch in each.batches}))
+        return after, Step(number, (*empties, judged), batches, after.labeller)
 
     def take_empties(
         self, before: int, complete_before: int, only_incidents: bool = False
@@ -96,19 +88,19 @@ class KeyedModel:
         """
         if self.window is None:
             return self, []
-        left = max(MOST_EMPTY - self.stream.empties, 0)
+        left = max(MOST_EMPTY - self.state.empties, 0)
         between = range(self.window + 1, min(before, complete_before))[:left]
         only_incidents |= before - self.window - 1 > left
-        alarms = self.stream.alarms
+        alarms = self.state.alarms
         if not between or (only_incidents and not (alarms and alarms.would_miss_rows)):
             return self, []
-        k, judge, judged = len(self.labeller.ids), self, []
+        k, model, judged = len(self.labeller.ids), self, []
         last, count = self, 0
         for number in between:
-            judge, verdict = judge._step(Window(number, None))
+            model, verdict = model._step(Window(number, None))
             judged.append(JudgedWindow(self.branch, self.key, number, verdict, k))
             if verdict.incident is not None or not only_incidents:
-                last, count = judge, len(judged)
+                last, count = model, len(judged)
         return last, judged[:count]
 
     def silence(self, complete_before: int) -> list[JudgedWindow]:
@@ -127,5 +119,5 @@ class KeyedModel:
             start=windows.local_start(window.id),
             clocks_change=windows.clocks_change(window.id),
         )
-        stream, verdict = step(method, rules.for_key(self.key), self.stream, window)
-        return replace(self, stream=stream, window=window.id), verdict
+        state, verdict = step(method, rules.for_key(self.key), self.state, window)
+        return replace(self, state=state, window=window.id), verdict

@@ -18,9 +18,9 @@ from catdrift.io import files, formats
 from catdrift.io.files import Entry
 from catdrift.io.first_plan import check_again
 from catdrift.io.input_sample import every_row, respelled
+from catdrift.io.packed import Packed, pack
 from catdrift.io.parsed import Parsed
 from catdrift.io.prepared import Origin, prepare
-from catdrift.io.scratch import Packed, ScratchFiles
 from catdrift.model.methods import method_of
 from catdrift.state.output import Output
 from catdrift.text import find_column
@@ -34,8 +34,8 @@ def label_files(
     """Write every input row with its cluster. Gives the count of rows, and of those with no cluster."""
     plan = check_again(_for_labelling(model.saved_manifest().plan, encoding), entries)
     with tempfile.TemporaryDirectory() as scratch:
-        scratch_files, spellings = ScratchFiles(scratch), dict[str, str]()
-        tables: list[Packed] = []
+        spellings: dict[str, str] = {}
+        tables: list[Packed[pa.Table]] = []
         types: dict[str, set[pa.DataType]] = {}
         found: dict[str, list[Rows]] = {branch: [] for branch in plan.settings.branches}
         count = 0
@@ -50,7 +50,7 @@ def label_files(
             table = table.rename_columns(respelled(table.column_names, spellings))
             for field in table.schema:
                 types.setdefault(field.name, set()).add(field.type)
-            tables.append(scratch_files.put(table))
+            tables.append(pack(table, scratch))
             count += len(parsed)
         if not count:
             raise InputError(f"{entries[0].path} has no rows.")
@@ -127,10 +127,10 @@ def _labels(rows: Rows, count: int, model: Output, plan: Plan, branch: str) -> d
 
 
 def _joined(
-    tables: list[Packed], kinds: dict[str, pa.DataType], labels: pa.Table
+    tables: list[Packed[pa.Table]], kinds: dict[str, pa.DataType], labels: pa.Table
 ) -> Iterator[pa.Table]:
     start = 0
-    for table in (parcel.open() for parcel in tables):
+    for table in (each.open() for each in tables):
         columns = {}
         for name, kind in kinds.items():
             column = table[name] if name in table.column_names else pa.nulls(len(table))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from catdrift.errors import InputError
+from catdrift.io.addresses import check_inputs, check_path, is_stream
 from catdrift.settings import SETTINGS
 
 
@@ -36,31 +37,20 @@ class Request:
     workers: int = _option(1, "N", "The number of worker processes.")
 
     def __post_init__(self) -> None:
-        if any(map(is_subscription, self.inputs)) and len(self.inputs) > 1:
-            raise InputError("A Pub/Sub subscription must be the only input.")
-        if self.time_attribute and not self.is_streaming:
-            raise InputError(
-                "--time-attribute is for a Pub/Sub subscription. For files, use --time."
-            )
+        check_inputs(self.inputs, self.time_attribute)
+        check_path(self.output)
         if self.until and self.is_streaming:
-            raise InputError("--until is for files. On Pub/Sub, the watermark closes windows.")
+            raise InputError("--until is for files. In a stream, the watermark closes windows.")
         if self.alert_topic and not re.fullmatch(r"projects/[^/]+/topics/[^/]+", self.alert_topic):
             raise InputError(
                 f"--alert-topic must look like projects/P/topics/T, not {self.alert_topic!r}."
             )
         if not 1 <= self.workers <= 4_000:
             raise InputError(f"--workers must be from 1 to 4,000, not {self.workers}.")
-        for path in (*self.inputs, self.output):
-            if not path or re.match(r"(?!gs:)\w+://|gs://(/|$)", path):
-                raise InputError(f"{path!r} is neither a local path nor a gs://bucket path.")
 
     @property
     def is_streaming(self) -> bool:
-        return any(map(is_subscription, self.inputs))
+        return any(map(is_stream, self.inputs))
 
 
 RUN_OPTIONS = [*SETTINGS.values(), *(each for each in fields(Request) if each.metadata)]
-
-
-def is_subscription(name: str) -> bool:
-    return re.fullmatch(r"projects/[^/]+/subscriptions/[^/]+", name) is not None

@@ -20,6 +20,13 @@ from catdrift.pipelines import worker_processes
 _LOCAL = (None, "direct", "directrunner")
 _BATCH = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _STREAMING = "apache_beam.runners.direct.direct_runner.BundleBasedDirectRunner"
+# Flink's bundles must end for the watermark to move, and only a checkpoint lets a job recover.
+_FLINK_STREAMING = (
+    "--checkpointing_interval=10000",
+    "--max_bundle_size=1000",
+    "--max_bundle_time_millis=500",
+    "--auto_watermark_interval=200",
+)
 # A worker in another process can only send back the text of its traceback.
 _REMOTE_ERROR = re.compile(
     r"^(?:.*: )?(?:catdrift\.errors\.(\w+)|OSError|PermissionError): (.+)$", re.M
@@ -35,6 +42,7 @@ def pipeline_options(arguments: Sequence[str], workers: int, streaming: bool) ->
         return PipelineOptions(
             [
                 *ours,
+                *(_FLINK_STREAMING if streaming and many == "parallelism" else []),
                 *([f"--{many}={workers}"] if workers > 1 or many == "parallelism" else []),
                 *arguments,
             ]

@@ -187,3 +187,10 @@ def flink(unshare):
     script = Path(__file__).parent.parent / "templates" / "flink.sh"
     _found(next(script.parent.glob("flink/target/job-server-*.jar"), None), "The Flink job server")
     return script
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    from local_kafka import JARS
+
+    _found(JARS.is_dir(), "The Kafka broker")

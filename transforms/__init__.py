@@ -1,5 +1,8 @@
-"""catdrift's Beam transforms, for use in your own pipeline."""
+"""catdrift's Beam transforms. `catdrift run` is these and nothing else."""
 
-from catdrift.transforms.public import ClusterRecords, ClusterSequences, Tables
+from catdrift.transforms.cluster import ClusterRecords, ClusterSequences
+from catdrift.transforms.read import ReadRows
+from catdrift.transforms.tables import Tables
+from catdrift.transforms.write import WriteResults
 
-__all__ = ["ClusterRecords", "ClusterSequences", "Tables"]
+__all__ = ["ClusterRecords", "ClusterSequences", "ReadRows", "Tables", "WriteResults"]

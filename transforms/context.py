@@ -1,49 +1,52 @@
 """What every step of one job is given."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import pyarrow as pa
 from apache_beam.metrics import Metrics
 
 from catdrift.features.plan import Plan
-from catdrift.features.rows import Rows
-from catdrift.io.scratch import ScratchFiles
-from catdrift.state.input_stats import Start
 from catdrift.state.locks import Lease
-from catdrift.state.output import Checkpoint, Output
-
-KEPT = "kept"
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """Some rows of a result table or, as the table `kept`, of one branch's input.
-
-    A provisional part is of windows that a later run may reopen.
-    """
-
-    table: str
-    rows: pa.Table | Rows
-    provisional: bool = False
-    branch: str = ""
+from catdrift.state.output import WORK, Checkpoint, Output
 
 
 @dataclass(frozen=True)
 class Context:
-    """A job's plan and surroundings. In a user's own pipeline there is only the plan.
+    """A job's plan and surroundings.
 
     Attributes:
+        token: Unique to the job.
+        wait: For unbounded input, how long a window stays open after the watermark has passed it.
         until: The time up to which the input is said to be whole.
+        output: The folder that the job continues from.
+        runs: How many runs have been committed there.
         progress: A local file in which steps note their work, for the progress bar.
+        rereads: Whether the source starts with messages that earlier jobs have read.
     """
 
     plan: Plan
-    start: Start = field(default_factory=Start)
+    token: str
+    wait: int | None = None
     until: int | None = None
-    scratch_files: ScratchFiles = field(default_factory=ScratchFiles)
     output: Output | None = None
+    runs: int = 0
     lease: Lease | None = None
     progress: str | None = None
+    rereads: bool = False
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.wait is None
+
+    @property
+    def unpacked(self) -> str | None:
+        """Where files' rows wait for their labels. Without a folder, the runner holds them."""
+        return self.output.path(f"{WORK}/{self.token}/input") if self.output else None
+
+    def closing(self, window: int, branch: str) -> int:
+        """The watermark that closes a window: its last millisecond, which is what runners count
+        in, and in a stream the time that its cases and stragglers are given."""
+        delay = 0 if self.wait is None else self.wait + self.plan.idle_gap(branch)
+        return self.plan.windows.end(window) + delay - 1_000
 
     def checkpoint(self, branch: str, key: str) -> Checkpoint:
         return self.output.checkpoint(branch, key) if self.output else Checkpoint(branch, key)

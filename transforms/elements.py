@@ -1,7 +1,8 @@
 """A PCollection's elements, gathered into batches and prepared. No later step sees single rows."""
 
+import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import apache_beam as beam
@@ -14,14 +15,22 @@ from apache_beam.utils.windowed_value import WindowedValue
 from catdrift.arrays import Ints
 from catdrift.errors import InputError
 from catdrift.features.columns import flat_table, spell, table_of_records
+from catdrift.features.plan import Plan
+from catdrift.features.times import SECOND
 from catdrift.hashing import hash_texts
+from catdrift.io.packed import Packed
 from catdrift.io.parsed import BadRow, Parsed, parse_json
 from catdrift.io.prepared import Origin, Prepared, prepare
-from catdrift.text import find_column
+from catdrift.state import kept_rows
+from catdrift.state.input_stats import ELEMENTS, Place
+from catdrift.state.saved import Saved
+from catdrift.tables import SCHEMAS
+from catdrift.text import find_column, match_column
 from catdrift.transforms.context import Context
 
 BATCH_ROWS = 10_000
 BATCH_BYTES = 4 * 2**20
+_FIRST_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -32,17 +41,44 @@ class Message:
     data: bytes
 
 
+@dataclass(frozen=True, eq=False)
+class PreparedBatch:
+    """`size` rows of input, usable or not. Kept rows, which an earlier run read, have no place."""
+
+    prepared: Prepared
+    size: int
+    place: Place | None = (ELEMENTS, 0, 0)
+
+
+def kept(name: str, context: Context) -> PreparedBatch:
+    assert context.output is not None
+    branch, rows = kept_rows.load(context.output.path(name), context.plan)
+    return PreparedBatch(Prepared({branch: rows}, SCHEMAS["rejected"].empty_table()), 0, None)
+
+
+def rejection_seconds(plan: Plan) -> int:
+    """A stream's rejected rows are written together, by their timestamps, in spans this long."""
+    return min(plan.settings.window or 60, 60)
+
+
 @dataclass
 class PrepareElements(beam.DoFn):
-    """Dicts, `beam.Row`s, Arrow batches or messages in; each batch's size and `Prepared` out."""
+    """Takes dicts, `beam.Row`s, Arrow batches or messages."""
 
     context: Context
+    _seen: int = 0
+    _names: frozenset[str] = frozenset()
 
     def start_bundle(self) -> None:
         self._waiting: list[tuple[Any, int]] = []
         self._bytes = 0
 
-    def process(self, element: Any, timestamp: Any = beam.DoFn.TimestampParam) -> Iterator[Any]:
+    def process(
+        self, element: Any, saved: Saved, timestamp: Any = beam.DoFn.TimestampParam
+    ) -> Iterator[Any]:
+        # In a stream, each key's own model says which of its rows are late.
+        self._first_open = saved.start.first_open if self.context.is_bounded else saved.first_open
+        self._saved = saved
         if isinstance(element, pa.Table | pa.RecordBatch):
             table = flat_table(element)
             self.context.did("rows", len(table))
@@ -50,10 +86,9 @@ class PrepareElements(beam.DoFn):
                 find_column(name, table.column_names, "the Arrow batch")
             for start in range(0, len(table), 10 * BATCH_ROWS):
                 part = table.slice(start, 10 * BATCH_ROWS)
-                parsed = Parsed(part, np.arange(len(part)))
                 origin = Origin("", np.full(len(part), timestamp.micros))
-                size, prepared = self._prepare(parsed, origin)
-                yield size, prepared.shifted(start)
+                size, prepared = self._prepare(Parsed.whole(part), origin)
+                yield PreparedBatch(prepared.shifted(start), size)
             return
         self._waiting.append((element, timestamp.micros))
         self._bytes += len(element.data) if isinstance(element, Message) else 0
@@ -65,16 +100,29 @@ class PrepareElements(beam.DoFn):
             yield from self._flush()
 
     def _flush(self) -> Iterator[WindowedValue]:
-        elements, stamps = zip(*self._waiting, strict=True)
+        elements, micros = zip(*self._waiting, strict=True)
         self.start_bundle()
         self.context.did("rows", len(elements))
         if not isinstance(elements[0], Message):
             elements = tuple(map(_as_dict, elements))
-        for size, prepared in self._prepare_all(elements, np.array(stamps)):
-            # A row's place in a batch is an accident of bundling, and says nothing to the user.
-            yield GlobalWindows.windowed_value(
-                (size, prepared.unplaced()), Timestamp(micros=min(stamps))
-            )
+        stamps = np.array(micros)
+        for size, prepared in self._prepare_all(elements, stamps):
+            self._check_names(prepared, size)
+            own, stamps = stamps[:size], stamps[size:]
+            for batch, stamp in self._stamped(prepared, own):
+                yield GlobalWindows.windowed_value(batch, Timestamp(micros=int(stamp)))
+
+    def _stamped(self, prepared: Prepared, stamps: Ints) -> Iterator[tuple[PreparedBatch, int]]:
+        """A row's place in a batch is an accident of bundling, and must not show in the results."""
+        faults = prepared.rejected
+        if len(faults) and not self.context.is_bounded:
+            times = stamps[faults["row_index"].to_numpy()]
+            spans = times // (rejection_seconds(self.context.plan) * SECOND)
+            for chosen in (spans == span for span in np.unique(spans)):
+                part = Prepared({}, faults.filter(chosen)).unplaced()
+                yield PreparedBatch(part, 0), times[chosen].min()
+            prepared = replace(prepared, rejected=faults.schema.empty_table())
+        yield PreparedBatch(prepared.unplaced(), len(stamps)), stamps.min()
 
     def _prepare_all(self, elements: Sequence[Any], times: Ints) -> Iterator[tuple[int, Prepared]]:
         """A stream retries a failing bundle for ever, so an element that cannot be read is found,
@@ -101,9 +149,24 @@ class PrepareElements(beam.DoFn):
         yield batch
 
     def _prepare(self, parsed: Parsed, origin: Origin) -> tuple[int, Prepared]:
-        return len(parsed), prepare(
-            parsed, origin, self.context.plan, self.context.start.first_open
-        )
+        prepared = prepare(parsed, origin, self.context.plan, self._first_open)
+        accounted = self._saved.accounted
+        return len(parsed), accounted.unrejected(prepared) if accounted else prepared
+
+    def _check_names(self, prepared: Prepared, size: int) -> None:
+        """Refuse a new stream whose first rows lack a column, and have one that is spelt much like it.
+
+        Without such a one it may be a field that few messages have.
+        """
+        if self.context.is_bounded or self._saved.keys or self._seen >= _FIRST_ROWS:
+            return
+        self._seen, self._names = self._seen + size, self._names.union(prepared.columns)
+        if self._seen >= _FIRST_ROWS:
+            wanted = self.context.plan.columns
+            others = [name for name in self._names if not match_column(name, wanted)]
+            for name in wanted:
+                if difflib.get_close_matches(name, others, cutoff=0.8):
+                    find_column(name, sorted(self._names), "the stream's first rows")
 
 
 def _as_dict(element: Any) -> Mapping[str, Any]:
@@ -111,4 +174,6 @@ def _as_dict(element: Any) -> Mapping[str, Any]:
         return element
     if hasattr(element, "_asdict"):
         return element._asdict()
+    if isinstance(element, Packed):
+        raise InputError("Apply ClusterRecords or ClusterSequences directly to ReadRows.")
     raise InputError(f"Expected dicts, beam.Rows or Arrow batches, not {type(element).__name__}.")

@@ -4,7 +4,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from catdrift.transforms.public import ClusterRecords, ClusterSequences
+from catdrift.transforms.cluster import ClusterRecords, ClusterSequences
 
 
 @beam.ptransform_fn

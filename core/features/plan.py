@@ -73,19 +73,20 @@ class Plan:
             )
         return int(moment)
 
-    def wait(self, watermark_follows_time: bool) -> int:
+    def wait(self, watermark_is_exact: bool) -> int:
         """How long a streaming window stays open once the watermark has passed its end.
 
-        A time column lags behind a watermark that follows the time of publishing, so by default
-        it is given a window to catch up.
+        Rows lag behind a watermark that follows another time than theirs, or that is a guess, so by
+        default they are given a window to catch up.
         """
         settings = self.settings
         if settings.case and not settings.idle_gap:
             raise InputError(
                 "A stream of events needs --idle-gap, such as 30m, to tell when a case has ended."
             )
-        prompt = watermark_follows_time or not settings.time
-        return ((settings.allowed_lateness or 0) if prompt else settings.lateness) * SECOND
+        return (
+            (settings.allowed_lateness or 0) if watermark_is_exact else settings.lateness
+        ) * SECOND
 
     def complete_before(self, position: int, time: int | None, branch: str) -> int:
         """The first window that may still be waiting for rows, at this row and time of the stream."""

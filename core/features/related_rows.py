@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from catdrift import limits
-from catdrift.arrays import Hashes, Ints, run_starts
+from catdrift.arrays import Ints, run_starts
 from catdrift.features.items import TOO_LONG
 from catdrift.features.plan import Plan
 from catdrift.features.rows import Rows
 from catdrift.features.tokens import Tokens
 from catdrift.tables import build
+
+DUPLICATE = "duplicate"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +36,11 @@ def is_event_log(plan: Plan, branch: str) -> bool:
     return branch == "sequences" and plan.settings.case is not None
 
 
-def needs_gathering(plan: Plan, branch: str) -> bool:
-    return is_event_log(plan, branch) or plan.settings.id is not None
-
-
-def kinship(rows: Rows, plan: Plan, branch: str) -> Hashes:
-    """A hash that is equal for rows that must be gathered together, and even otherwise."""
-    if is_event_log(plan, branch):
-        return rows.case_hashes()
-    return np.where(rows["fingerprint"] == 0, rows["time"].astype(np.uint64), rows["fingerprint"])
-
-
 def gather(rows: Rows, plan: Plan, branch: str) -> Gathered:
     rejected = [build("rejected", {"reason": []})]
     if "fingerprint" in rows:
         repeats = _repeats(rows)
-        rejected.append(reject(rows.take(repeats), "duplicate", plan, branch))
+        rejected.append(reject(rows.take(repeats), DUPLICATE, plan, branch))
         rows = rows.take(np.delete(np.arange(len(rows)), repeats)) if len(repeats) else rows
     if not is_event_log(plan, branch) or not len(rows):
         return Gathered(rows, rows, pa.concat_tables(rejected))

@@ -3,15 +3,16 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from catdrift.arrays import Flags, Hashes, Ints, renumber, runs
+from catdrift.arrays import Flags, Hashes, Ints, renumber, run_starts, runs
 from catdrift.features.columns import single
 from catdrift.features.tokens import Tokens
+from catdrift.features.windows import Windows
 from catdrift.hashing import combine, hash_texts
 
 
@@ -28,6 +29,7 @@ class Rows:
 
     facts: pa.Table
     tokens: Tokens
+    _arrays: dict[str, Ints] = field(default_factory=dict, repr=False)
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
@@ -53,7 +55,9 @@ class Rows:
         return len(self.tokens)
 
     def __getitem__(self, name: str) -> Ints:
-        return self.facts[name].to_numpy()
+        if name not in self._arrays:
+            self._arrays[name] = self.facts[name].to_numpy()
+        return self._arrays[name]
 
     def __contains__(self, name: str) -> bool:
         return name in self.facts.column_names
@@ -117,8 +121,29 @@ class Rows:
         keys = self._column("key")
         return hash_texts(keys.dictionary).take(keys.indices.to_numpy())
 
+    def window_hash(self, key: str, window: int) -> int:
+        return int(combine(hash_texts(pa.array([key])), np.array([window]).astype(np.uint64))[0])
+
     def window_hashes(self) -> Hashes:
         return combine(self.key_hashes(), self["window"].astype(np.uint64))
+
+    def numbered(self, first_index: int, first_position: int, windows: Windows) -> Self:
+        """Rows that are numbered within their batch, numbered within their file and the stream."""
+        positions = self["row_index"] + first_position
+        rows = self.with_facts(row_index=self["row_index"] + first_index, position=positions)
+        return (
+            rows if windows.zone else rows.with_facts(time=positions, window=windows.of(positions))
+        )
+
+    def window_counts(self) -> tuple[Hashes, Ints]:
+        """The hash of each key and window, and its number of rows."""
+        starts = run_starts(self._column("key").indices.to_numpy(), self["window"])
+        firsts = type(self)(self.facts.select(["key", "window"]).take(starts), self.tokens)
+        hashes, places = np.unique(firsts.window_hashes(), return_inverse=True)
+        return hashes, np.bincount(places, np.diff(starts, append=len(self))).astype(int)
+
+    def keys(self) -> list[str]:
+        return list(_compact(self._column("key")).dictionary.to_pylist()) if len(self) else []
 
     def case_hashes(self) -> Hashes:
         return combine(self.key_hashes(), hash_texts(self.facts["id"].combine_chunks()))

@@ -33,7 +33,7 @@ class Windows:
     zone: str | None
 
     def of(self, times: Ints) -> Ints:
-        if self._follows_clock:
+        if self.follows_clock:
             zoned = pa.array(times, pa.timestamp("us", current_name(self.zone or "UTC")))
             times = pc.local_timestamp(zoned).cast(pa.int64()).to_numpy()
         return (times - self._origin) // self.length
@@ -45,7 +45,7 @@ class Windows:
     @lru_cache(maxsize=2**14)  # noqa: B019 (a run has one Windows, so none is kept alive in vain)
     def start(self, window: int) -> int:
         start = window * self.length + self._origin
-        if self.zone and self._follows_clock:
+        if self.zone and self.follows_clock:
             return int(place_in_zone(pa.array([start], pa.timestamp("us")), self.zone)[0].value)
         return start
 
@@ -72,7 +72,7 @@ class Windows:
         return (first_time - self.start(window)) / self.length if self.zone else 0.0
 
     @property
-    def _follows_clock(self) -> bool:
+    def follows_clock(self) -> bool:
         return self.zone not in (None, "UTC") and self.length > _HOUR and self.length % _HOUR == 0
 
     @property
@@ -84,7 +84,5 @@ class Windows:
         offset = datetime(2020, 1, 1, tzinfo=ZoneInfo(self.zone)).utcoffset()
         # India's hours begin on the half hour of UTC.
         return (
-            0
-            if self._follows_clock or not offset
-            else -int(offset.total_seconds()) * SECOND % _HOUR
+            0 if self.follows_clock or not offset else -int(offset.total_seconds()) * SECOND % _HOUR
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import pyarrow as pa
 
@@ -16,6 +17,9 @@ from catdrift.io.parsed import Parsed
 from catdrift.io.sources import Source
 from catdrift.settings import Settings
 from catdrift.text import find_column, listed, match_column
+
+# The blocks, of 4 MiB at most, that are searched for a date that shows the order of day and month.
+MOST_SEARCHED = 256
 
 
 def settle(settings: Settings, entries: Sequence[Entry]) -> tuple[Plan, list[tuple[str, str]]]:
@@ -62,8 +66,8 @@ def _with_day_order(plan: Plan, sample: InputSample, entries: Sequence[Entry]) -
     texts = _distinct_times(sample.table, settings.time)
     times.check_doubtful(texts, where)
     examples = times.day_orders(texts)
-    if list(examples) == ["either"]:  # One date anywhere in the input can settle it.
-        for _, parsed in every_row(entries, settings.encoding, plan.roles):
+    if list(examples) == ["either"]:  # One date that the sample missed can settle it.
+        for _, parsed in islice(every_row(entries, settings.encoding, plan.roles), MOST_SEARCHED):
             examples |= times.day_orders(_distinct_times(parsed.table, settings.time))
             if len(examples) > 1:
                 break

@@ -38,11 +38,10 @@ def partitions(path: str) -> dict[str, str]:
     }
 
 
-def list_inputs(names: Sequence[str], output: str | None = None) -> tuple[list[Entry], list[str]]:
+def list_inputs(names: Sequence[str]) -> tuple[list[Entry], list[str]]:
     """The readable files, each once and by name, and those in folders or globs that are not."""
     found: dict[str, Entry] = {}
     skipped = []
-    inside_output = files.join(files.absolute(output), "") if output else None
     for name in names:
         for entry in _expand(name):
             real = files.absolute(entry.path)
@@ -51,8 +50,6 @@ def list_inputs(names: Sequence[str], output: str | None = None) -> tuple[list[E
                     f"{name}: cannot tell the format. Save it as CSV, JSON Lines, Avro or Parquet, "
                     "under a name that ends in .csv, .tsv, .jsonl, .avro or .parquet (.gz may follow)."
                 )
-            if entry.path != name and inside_output and real.startswith(inside_output):
-                continue
             if format_of(entry.path):
                 found.setdefault(real, entry)
             else:

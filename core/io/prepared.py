@@ -54,15 +54,11 @@ class Prepared:
 
     def numbered(self, first_index: int, first_position: int, plan: Plan) -> Self:
         """With rows numbered within their file, and within the whole stream."""
-        rows = {}
-        for branch, each in self.rows.items():
-            position = each["row_index"] + first_position
-            rows[branch] = each.with_facts(position=position)
-            if plan.settings.window_rows:
-                rows[branch] = rows[branch].with_facts(
-                    time=position, window=plan.windows.of(position)
-                )
-        return replace(self, rows=rows).shifted(first_index)
+        rows = {
+            branch: each.numbered(first_index, first_position, plan.windows)
+            for branch, each in self.rows.items()
+        }
+        return replace(replace(self, rows={}).shifted(first_index), rows=rows)
 
     def shifted(self, first_index: int) -> Self:
         return self._reindexed(lambda indices: pc.add(indices, first_index))

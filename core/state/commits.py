@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass, replace
 
 import pyarrow.compute as pc
 
+from catdrift.errors import StateError
 from catdrift.features.plan import Plan
 from catdrift.io import files, formats
 from catdrift.state.avro import FORMAT_VERSION
@@ -32,7 +33,7 @@ class Run:
 
     Attributes:
         number: One more than the saved manifest's.
-        replaces: The provisional files of earlier runs.
+        replaces: The files of earlier runs that go at its commit.
     """
 
     output: Output
@@ -82,6 +83,8 @@ class Run:
     def publish(self, manifest: Manifest, staged: Sequence[Staged]) -> None:
         """Commit `manifest`, with the staged files in place of those that this run replaces."""
         staged = [*staged, *self._placeholders(staged), *self._upgraded(manifest)]
+        if lost := {each.name for each in staged} - set(self.output.names(self.work)):
+            raise StateError(f"Another run has deleted {min(lost)}, so this one was dropped.")
         moves = [
             Move(each.name, each.target.replace("*", f"{i:05}")) for i, each in enumerate(staged)
         ]

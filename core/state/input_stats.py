@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from catdrift import limits
-from catdrift.arrays import Hashes
+from catdrift.arrays import Floats, Hashes
 from catdrift.errors import InputError
 from catdrift.features.plan import Plan
 from catdrift.features.times import DAY
@@ -22,6 +21,10 @@ from catdrift.state.reexports import Sketch, is_reexport
 from catdrift.text import counted, find_column
 
 ALWAYS_TOLERATED = 10
+# About as much as one worker holds at a time.
+SHARD_CELLS = 4_000_000
+# Handling one more fragment of a window costs as much as shuffling this many cells.
+_FRAGMENT_CELLS = 20_000
 # A file's name, a piece of it, and a batch of that piece. Within a file, places sort in its order.
 Place = tuple[str, int, int]
 # In place of a file's name, for the elements of a user's own PCollection.
@@ -30,17 +33,22 @@ ELEMENTS = ""
 
 @dataclass(frozen=True, eq=False)
 class BatchStats:
-    """What one batch of input held. Kept rows, which an earlier run has counted, have no place."""
+    """What one batch of input held. Kept rows, which an earlier run has counted, have no place.
+
+    Attributes:
+        windows: A hash of each key and window.
+        cells: The size of each of those.
+    """
 
     place: Place | None
     rows: int
-    cells: int
     unusable: int
     late: int
     first_fault: tuple[int, str] | None
     ticks: tuple[WindowCount, ...]
-    keys: Hashes
+    keys: dict[str, list[str]]
     windows: Hashes
+    cells: Floats
     sketches: list[Sketch]
     columns: tuple[str, ...]
 
@@ -48,10 +56,11 @@ class BatchStats:
     def of(cls, place: Place | None, rows: int, prepared: Prepared, sketches: list[Sketch]) -> Self:
         usable = max(prepared.rows.values(), key=len)
         faults = prepared.rejected.filter(pc.field("reason") != LATE).sort_by("row_index")
+        windows, counts = usable.window_counts()
+        cells = max(each.cells for each in prepared.rows.values())
         return cls(
             place,
             rows,
-            sum(each.cells for each in prepared.rows.values()),
             len(faults),
             len(prepared.rejected) - len(faults),
             (
@@ -61,8 +70,9 @@ class BatchStats:
             if len(faults)
             else None,
             ticks(usable["window"], usable["time"]) if place else (),
-            pa.array(usable.key_hashes()).unique().to_numpy(),
-            pa.array(usable.window_hashes()).unique().to_numpy(),
+            {branch: each.keys() for branch, each in prepared.rows.items()},
+            windows,
+            counts * (cells / max(len(usable), 1)),
             sketches,
             prepared.columns if place and place[0] == ELEMENTS else (),
         )
@@ -86,6 +96,9 @@ class InputStats:
         mended: The source and index of kept rows that this run has read again, whole.
         reexported: Sources whose kept rows this run has read again, all of them.
         end: Where the stream stands after this run.
+        keys: Each branch and key that has rows.
+        large: For the hash of each key and window that is too large for one shard, its shards.
+        scattered: Whether the batches each have a few rows of many windows.
     """
 
     firsts: dict[Place, tuple[int, int]]
@@ -96,6 +109,14 @@ class InputStats:
     rows: int
     late: int
     cells: int
+    keys: frozenset[tuple[str, str]]
+    large: dict[int, int]
+    scattered: bool
+
+    def shards(self, plan: Plan, window_hash: int) -> int:
+        if count := plan.settings.window_rows:  # Batches do not know their count windows yet.
+            return int(min(count / max(self.rows, 1), 1) * self.cells) // SHARD_CELLS + 1
+        return self.large.get(window_hash, 1)
 
     def complete_before(self, plan: Plan, branch: str) -> int:
         return plan.complete_before(self.end.position, self.end.clock.time, branch)
@@ -135,10 +156,13 @@ def total_up(
             mark = replace(mark, rows=mark.rows + stats.rows, end=position)
         marks.append(mark)
 
-    _check_count([each.keys for each in batches], limits.KEYS, "keys", "Choose a coarser --key.")
-    _check_count(
-        [each.windows for each in batches], limits.WINDOWS, "windows", "Choose a longer --window."
-    )
+    keys = {(b, key) for each in batches for b, found in each.keys.items() for key in found}
+    _check_count(len({key for _, key in keys}), limits.KEYS, "keys", "Choose a coarser --key.")
+    fragments = np.concatenate([np.zeros(0, np.uint64), *(each.windows for each in batches)])
+    windows, places = np.unique(fragments, return_inverse=True)
+    _check_count(len(windows), limits.WINDOWS, "windows", "Choose a longer --window.")
+    cells = np.bincount(places, np.concatenate([[], *(each.cells for each in batches)]))
+    shards = (cells // SHARD_CELLS + 1).astype(int)
     rows = sum(each.rows for each in new)
     if rows and start.position and plan.settings.case and not plan.settings.idle_gap:
         raise InputError(
@@ -148,9 +172,18 @@ def total_up(
     end = _advanced(
         start, position, [tick for each in new for tick in each.ticks], plan, now, until
     )
-    late, cells = sum(each.late for each in new), sum(each.cells for each in batches)
     return InputStats(
-        firsts, tuple(marks), tuple(mended), tuple(reexported), end, rows, late, cells
+        firsts,
+        tuple(marks),
+        tuple(mended),
+        tuple(reexported),
+        end,
+        rows,
+        sum(each.late for each in new),
+        int(cells.sum()),
+        frozenset(keys),
+        dict(zip(windows[shards > 1].tolist(), shards[shards > 1].tolist(), strict=True)),
+        bool((len(fragments) - len(windows)) * _FRAGMENT_CELLS > cells.sum()),
     )
 
 
@@ -212,6 +245,6 @@ def _check_rejects(mark: ReadPosition, batches: list[BatchStats], most: float) -
         index += stats.rows
 
 
-def _check_count(hashes: list[Hashes], limit: int, what: str, remedy: str) -> None:
-    if sum(map(len, hashes)) > limit and len(np.unique(np.concatenate(hashes))) > limit:
+def _check_count(count: int, limit: int, what: str, remedy: str) -> None:
+    if count > limit:
         raise InputError(f"The input has over {limit:,} {what}, which is the limit. {remedy}")

@@ -3,7 +3,7 @@
     state/manifest.avro     the plan, the files read, the clock, and which files are provisional
     state/models/*.avro     a checkpoint for each branch and key
     state/rows/*.parquet    the rows of windows that a later run may reopen
-    state/work/             a run's scratch files, and its results until it commits
+    state/work/             a run's unpacked input, and its results until it commits
 
 A run changes nothing outside `work/` until it replaces the manifest, in one write. That manifest
 lists the moves and deletions still to be made. They can be repeated safely, so if the run dies
@@ -22,6 +22,7 @@ from catdrift.io import files
 from catdrift.model.step import ModelState
 from catdrift.state import avro
 from catdrift.state.clock import Clock
+from catdrift.state.offsets import Offset
 from catdrift.state.pieces import ReadPosition
 from catdrift.tables import SCHEMAS
 
@@ -46,6 +47,7 @@ class Checkpoint:
         alarmed: Later windows whose alarm has been announced, so that it is announced only once.
         pending: Later windows' files, when streaming. A batch run lists its own in the manifest.
         newest: The stream as it stood after all windows, if that differs. `catdrift label` uses it.
+        offsets: How far into a Kafka topic the windows that have been written reach.
     """
 
     branch: str
@@ -55,6 +57,7 @@ class Checkpoint:
     alarmed: tuple[int, ...] = ()
     pending: tuple[Pending, ...] = ()
     newest: ModelState | None = None
+    offsets: tuple[Offset, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -156,30 +159,13 @@ class Output:
     def read_checkpoint(self, name: str) -> Checkpoint:
         return avro.loads(files.read(self.path(name)), Checkpoint, self.path(name))
 
-    def recover(self) -> tuple[Manifest | None, list[Checkpoint]]:
-        """Finish a commit that was cut short, and check the state. Call it holding the lock.
-
-        The checkpoints come without their models, which may be many.
-        """
-        manifest = self.manifest()
-        if manifest is None:
-            if found := [name for each in (*SCHEMAS, MODELS) for name in self.names(each)]:
-                raise StateError(
-                    f"{self.folder} has {found[0]} but no {MANIFEST}. Restore that file, or choose "
-                    "a new --output."
-                )
-            return None, []
-        manifest = self._finish(manifest)
-        models = self.names(MODELS)
-        light = files.each(
-            lambda n: replace(self.read_checkpoint(n), stream=ModelState(), newest=None), models
-        )
-        kept = [name for name in provisional_files(manifest, light) if name.startswith(ROWS)]
-        if lost := sorted({*manifest.models, *kept} - {*models, *self.names(ROWS)}):
+    def check_unused(self) -> None:
+        """For a folder that has no manifest: it must have no results or models either."""
+        if found := [name for each in (*SCHEMAS, MODELS) for name in self.names(each, most=1)]:
             raise StateError(
-                f"{self.path(lost[0])} is missing. Restore it, or choose a new --output."
+                f"{self.folder} has {found[0]} but no {MANIFEST}. Restore that file, or choose "
+                "a new --output."
             )
-        return manifest, light
 
     def commit(self, manifest: Manifest) -> None:
         """Make `manifest` the state, provided that it follows the saved one."""
@@ -190,7 +176,7 @@ class Output:
             if not (follows and files.write_if_unchanged(self.path(MANIFEST), data, generation)):
                 raise StateError(f"Another run has changed {self.folder}, so this one was dropped.")
             saved = manifest
-        self._finish(saved)
+        self.finish(saved)
 
     def clear(self, folder: str) -> None:
         if files.is_cloud(self.folder):
@@ -207,7 +193,8 @@ class Output:
             None if data is None else avro.loads(data, Manifest, self.path(MANIFEST))
         ), generation
 
-    def _finish(self, manifest: Manifest) -> Manifest:
+    def finish(self, manifest: Manifest) -> Manifest:
+        """Make the moves and deletions that remain of a commit."""
         if not manifest.moves and not manifest.deletions:
             return manifest
         self.delete(manifest.deletions)
@@ -219,8 +206,3 @@ class Output:
         if saved and saved.run == manifest.run:
             files.write_if_unchanged(self.path(MANIFEST), avro.dumps(finished), generation)
         return finished
-
-
-def provisional_files(manifest: Manifest, checkpoints: Iterable[Checkpoint]) -> list[str]:
-    streamed = (name for each in checkpoints for window in each.pending for name in window.files)
-    return [*manifest.provisional, *streamed]

@@ -10,8 +10,8 @@ import google_crc32c
 from catdrift.errors import CatdriftError
 from catdrift.io import files
 from catdrift.io.files import Entry
+from catdrift.io.packed import Packed, pack
 from catdrift.io.parsed import Parsed
-from catdrift.io.scratch import Packed, ScratchFiles
 from catdrift.io.sources import Source
 
 PIECE_BYTES = 8 * 2**20
@@ -78,11 +78,11 @@ class RowGroup:
 
 @dataclass(frozen=True)
 class Piece:
-    """Some whole rows of a file: a range of it, a parcel of unpacked bytes, or a Parquet row group."""
+    """Some whole rows of a file: a range of it, unpacked bytes, or a Parquet row group."""
 
     source: Source
     number: int
-    content: ByteRange | Packed | RowGroup
+    content: ByteRange | Packed[bytes] | RowGroup
 
     def parse(self) -> Iterator[Parsed]:
         if isinstance(self.content, Packed):
@@ -106,9 +106,12 @@ class Cut:
 
 
 def cut(
-    source: Source, entry: Entry, old: ReadPosition | None, scratch_files: ScratchFiles
+    source: Source, entry: Entry, old: ReadPosition | None, folder: str | None
 ) -> Iterator[Piece | Cut]:
-    """The pieces that `old` does not cover, and then the file's `Cut`."""
+    """The pieces that `old` does not cover, and then the file's `Cut`.
+
+    A file that cannot be entered in the middle is unpacked into `folder`.
+    """
     mark = ReadPosition(source.path, source.name, entry.size, entry.stamp)
     unchanged = replace(
         old or mark, path=mark.path, name=mark.name, size=mark.size, stamp=mark.stamp
@@ -143,15 +146,15 @@ def cut(
                         mark, length=old.length - old.tail, rows=old.rows - 1, end=old.end
                     )
                     yield from _rest(
-                        source, stream, Cut(mark, True), whole, tail + following, scratch_files
+                        source, stream, Cut(mark, True), whole, tail + following, folder
                     )
                 else:
                     mark = replace(mark, length=old.length, rows=old.rows, end=old.end)
-                    yield from _rest(source, stream, Cut(mark), seen, following, scratch_files)
+                    yield from _rest(source, stream, Cut(mark), seen, following, folder)
                 return
     with source.open() as stream:
         start = Cut(replace(mark, length=source.start), rewritten=old is not None)
-        yield from _rest(source, stream, start, _skip(stream, source.start), b"", scratch_files)
+        yield from _rest(source, stream, start, _skip(stream, source.start), b"", folder)
 
 
 def _skip(stream: Any, length: int) -> "hashlib._Hash":
@@ -168,7 +171,7 @@ def _rest(
     start: Cut,
     digest: "hashlib._Hash",
     begun: bytes,
-    scratch_files: ScratchFiles,
+    folder: str | None,
 ) -> Iterator[Piece | Cut]:
     length, tail = start.mark.length, 0
     for number, block in enumerate(source.blocks(stream, PIECE_BYTES, begun)):
@@ -179,7 +182,7 @@ def _rest(
                 ByteRange(length, len(block), google_crc32c.value(block)),
             )
         else:
-            yield Piece(source, number, scratch_files.put(block))
+            yield Piece(source, number, pack(block, folder))
         digest.update(block)
         length += len(block)
         unended = source.format != "avro" and block[-1:] not in b"\r\n"

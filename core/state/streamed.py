@@ -1,12 +1,11 @@
 """A streaming job's files: each window's own, and a checkpoint for each stream after them.
 
-A drain closes windows early, and cannot be told from the passing of time. So, as in batch, a window
+A drain closes windows early, and a job may die at any time. So, as in batch, a window
 stays reopenable until the job has gone on past it by `--allowed-lateness`: its rows are kept, and the
 checkpoint holds the model from before it. The next job takes those rows again with the rest of the
 window's, and only then replaces its results.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,14 +23,12 @@ from catdrift.state.output import (
     WORK,
     Checkpoint,
     Manifest,
-    Output,
     Pending,
     RunTotals,
     model_name,
     stream_name,
 )
 from catdrift.state.results import read_part
-from catdrift.tables import SCHEMAS
 
 
 def window_file(run: Run, folder: str, window: tuple[str, str, int] | None, name: str) -> str:
@@ -102,12 +99,15 @@ def _settled(run: Run, checkpoint: Checkpoint, final_before: int) -> Checkpoint:
     )
 
 
-def begin(run: Run, manifest: Manifest) -> list[str]:
-    """Commit the start of a streaming job. Gives the files of all windows that it may reopen.
+def begin(run: Run, orphans: Sequence[str]) -> None:
+    """Commit the start of a streaming job.
 
     A batch run's provisional files mix streams and windows. They are dealt out here, so that each
     window's can be replaced when it is released.
     """
+    manifest = run.output.manifest() or Manifest(run.plan)
+    if manifest.token == run.token:  # The runner has started the job again.
+        return
     pending: dict[tuple[str, str], dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     written: list[tuple[bytes, str]] = []
     for window, folder, data in _dealt_out(run, manifest.provisional):
@@ -125,26 +125,10 @@ def begin(run: Run, manifest: Manifest) -> list[str]:
         *files.each(lambda file: run.stage(*file), written),
         *files.each(stage_checkpoint, pending),
     ]
-    replace(run, replaces=manifest.provisional).publish(
+    replace(run, replaces=(*manifest.provisional, *orphans)).publish(
         replace(manifest, totals=RunTotals()), staged
     )
     run.output.clear(WORK)
-    return [*sorted(set(run.replaces) - set(manifest.provisional)), *(name for _, name in written)]
-
-
-def remove_orphans(output: Output, checkpoints: Sequence[Checkpoint], named: Sequence[str]) -> None:
-    """Delete what a streaming job wrote of windows that it died before recording.
-
-    A window's rows are kept before its results are written, so the rows lead to the results.
-    """
-    final = {stream_name(each.branch, each.key): each.window for each in checkpoints}
-    orphans = sorted(set(output.names(ROWS)) - set(named))
-    stems = (re.match(rf"{ROWS}/(run-\d+-(\w+-\w+)-(-?\d+)-)", name) for name in orphans)
-    for stem, stream, window in {found.groups() for found in stems if found}:
-        if (last := final.get(stream)) is None or int(window) > last:
-            results = (name for table in SCHEMAS for name in output.names(table, starting=stem))
-            output.delete(set(results) - set(named))
-    output.delete(orphans)
 
 
 def _dealt_out(run: Run, names: Sequence[str]) -> Iterator[tuple[tuple[str, str, int], str, bytes]]:

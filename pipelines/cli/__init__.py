@@ -94,7 +94,7 @@ def run(context: click.Context, fail_on_drift: bool, **given: Any) -> None:
     """Cluster a stream window by window, and flag its drift.
 
     INPUT is a file, folder or glob, local or gs://, of CSV, TSV, JSON Lines, Avro or Parquet; or
-    projects/P/subscriptions/S.
+    projects/P/subscriptions/S; or kafka://HOST:PORT/TOPIC.
     """
     request = Request(settings=_typed_settings(given), beam_arguments=context.meta["beam"], **given)
     from catdrift.pipelines.cli.run_command import run_and_tell

@@ -1,5 +1,6 @@
 """The progress bar of a local run."""
 
+import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ def progress_bar(path: str | None) -> Iterator[None]:
 
         def follow() -> None:
             work: Counter[str] = Counter()
+            while not done.wait(0.05) and not os.path.exists(path or ""):
+                pass
             with suppress(OSError), open(path or "") as file:
                 while not done.wait(0.2):
                     for what, amount in map(str.split, file.readlines()):

@@ -34,7 +34,7 @@ def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
         elif not as_demo:
             say(f"No new input. {request.output} is up to date.")
             return RunTotals()
-        totals = job.run.output.saved_manifest().totals
+        totals = job.output.saved_manifest().totals
         story = Story.of(request.output)
         nearby = runners.is_local(job.options) or not files.is_cloud(request.output)
         report = write_report(story) if nearby else None
@@ -54,7 +54,7 @@ def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
 
 
 def _tell_choices(job: Job) -> None:
-    plan, settings = job.run.plan, job.run.plan.settings
+    plan, settings = job.context.plan, job.context.plan.settings
     if job.skipped:
         say(f"Skipping {listed(job.skipped, 3)}: not CSV, JSON Lines, Avro or Parquet.", "yellow")
     if job.request.is_streaming:

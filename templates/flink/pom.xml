@@ -18,6 +18,34 @@
       <artifactId>beam-runners-flink-${flink.release}</artifactId>
       <version>${beam.version}</version>
     </dependency>
+    <!-- For kafka:// input. -->
+    <dependency>
+      <groupId>org.apache.beam</groupId>
+      <artifactId>beam-sdks-java-expansion-service</artifactId>
+      <version>${beam.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.beam</groupId>
+      <artifactId>beam-sdks-java-io-kafka</artifactId>
+      <version>${beam.version}</version>
+      <exclusions>
+        <!-- Only a schema registry needs these, and they are not in Maven's main repository. -->
+        <exclusion>
+          <groupId>io.confluent</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>3.9.1</version>
+    </dependency>
+    <dependency>
+      <groupId>com.github.jbellis</groupId>
+      <artifactId>jamm</artifactId>
+      <version>0.4.0</version>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
@@ -56,6 +84,7 @@
                   <mainClass>org.apache.beam.runners.flink.FlinkJobServerDriver</mainClass>
                   <manifestEntries>
                     <Multi-Release>true</Multi-Release>
+                    <Launcher-Agent-Class>org.github.jamm.MemoryMeter</Launcher-Agent-Class>
                     <Add-Opens>java.base/java.lang java.base/java.lang.invoke java.base/java.io java.base/java.net java.base/java.nio java.base/java.time java.base/java.util java.base/java.util.concurrent java.base/java.util.concurrent.atomic java.base/java.util.concurrent.locks java.base/sun.nio.ch</Add-Opens>
                   </manifestEntries>
                 </transformer>

@@ -17,7 +17,6 @@ from catdrift.io import files, input_sample
 from catdrift.io.first_plan import settle
 from catdrift.io.listing import list_inputs
 from catdrift.io.prepared import Origin, prepare
-from catdrift.io.scratch import ScratchFiles
 from catdrift.io.sources import Source
 from catdrift.settings import Settings
 from catdrift.state import pieces
@@ -43,7 +42,7 @@ def understood(path, **settings):
         [],
         0,
     )
-    for piece in cut(source, entry, None, ScratchFiles()):
+    for piece in cut(source, entry, None, None):
         for batch in piece.parse() if isinstance(piece, Piece) else ():
             prepared = prepare(batch, Origin("x"), plan).shifted(count)
             records, sequences = prepared.rows["records"], prepared.rows["sequences"]
@@ -357,7 +356,7 @@ def test_empty_malformed_and_endless_sequences_are_rejected(tmp_path):
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_a_file_that_is_replaced_during_a_run_is_not_read_as_the_old_one(tmp_path, name):
     entry = files.stat(str(save(tmp_path / name, ROWS)))
-    piece, _ = cut(Source.look_at(entry.path, "utf-8", []), entry, None, ScratchFiles())
+    piece, _ = cut(Source.look_at(entry.path, "utf-8", []), entry, None, None)
     save(tmp_path / name, ROWS[::-1])
     os.utime(tmp_path / name, (1, 1))
     with pytest.raises(CatdriftError, match="changed while it was being read"):

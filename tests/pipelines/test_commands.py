@@ -92,8 +92,11 @@ def test_explain_gives_a_windows_reasons_and_groups(demo):
         ("rows.csv --window-rows 5 --bin city=9,1", "rising edges"),
         ("rows.csv --window-rows 5 -- --runner=DataflowRunner", "Use a gs:// path"),
         ("rows.csv --window-rows 5 -- --runner=Nonesuch", "Nonesuch"),
-        ("projects/p/subscriptions/s --window 1m", "--columns"),
-        ("projects/p/subscriptions/s --window 1m --case a --event b", "--idle-gap"),
+        ("projects/my-shop/subscriptions/s --window 1m", "--columns"),
+        ("projects/my-shop/subscriptions/s --window 1m --case a --event b", "--idle-gap"),
+        ("projects/p/subscriptions/s --window 1m --columns a", "Invalid PubSub project name"),
+        ("kafka://localhost/orders --window 1m --columns a", "kafka://HOST:PORT/TOPIC"),
+        ("kafka://localhost:9092/orders --window 1m --columns a", "templates/flink.sh"),
     ],
 )
 def test_a_mistake_gets_one_clear_line(tmp_path, monkeypatch, arguments, cause):
@@ -114,7 +117,7 @@ def test_workers_listen_on_loopback_alone_and_die_with_their_run(tmp_path):
     source = save(tmp_path / "rows.csv", rows)
     arguments = ["run", source, "--output", tmp_path / "out", *RECORDS, "--key", "shop"]
     with psutil.Popen([*COMMAND, *arguments, "--workers", "2"]) as process:
-        while not any((tmp_path / "out").glob("state/work/*/scratch")):
+        while not any(each.stat().st_size for each in tmp_path.glob("out/state/work/*/progress")):
             assert process.poll() is None
             time.sleep(0.02)
         workers = process.children(recursive=True)

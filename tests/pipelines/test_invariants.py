@@ -10,9 +10,10 @@ from made_up import COLUMNS, days, events, save
 from running import BOTH, DAILY, LOG, RECORDS, alarms, placeless, run, statuses, tables
 
 import catdrift
+from catdrift import summaries
 from catdrift.features import samples
-from catdrift.state import pieces
-from catdrift.transforms.batch import routing
+from catdrift.state import input_stats, pieces
+from catdrift.transforms import grouping, write_run
 
 ROWS = days("ab", "ab", ("ab", 5), "ab", "abcc", "abcc", "ab", "ab")
 OPTIONS = [*BOTH, "--id", "ref", "--until", "2024-03-09"]
@@ -101,14 +102,18 @@ def test_the_in_memory_classes_equal_the_pipeline(plain):
         assert result.distances.tolist() == [row["distance"] for row in assigned]
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
 def test_sampled_windows_give_the_same_tables_however_they_are_cut_up(
-    source, tmp_path, monkeypatch
+    source, tmp_path, monkeypatch, shuffled
 ):
     monkeypatch.setattr(samples, "MOST_ROWS", 9)
     whole = run(source, tmp_path / "whole", *BOTH)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 3_000)
-    monkeypatch.setattr(routing, "BUCKET_CELLS", 5_000)
-    monkeypatch.setattr(routing, "LOAD_CELLS", 500)
+    monkeypatch.setattr(grouping, "GROUP_CELLS", 500)
+    monkeypatch.setattr(input_stats, "SHARD_CELLS", 300)
+    monkeypatch.setattr(input_stats, "_FRAGMENT_CELLS", 10**6 if shuffled else 0)
+    monkeypatch.setattr(summaries, "_FEW_BYTES", 0)
+    monkeypatch.setattr(write_run, "LEAST_FILE_BYTES", 0)
     cut_up = run(source, tmp_path / "cut", *BOTH)
     assert len(cut_up.paths("assignments")) > 3 * len(whole.paths("assignments"))
     assert tables(cut_up) == tables(whole)

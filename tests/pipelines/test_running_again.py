@@ -206,7 +206,7 @@ def test_twenty_runs_killed_at_random_moments_end_as_an_unbroken_one(halfway, tm
         while process.poll() is None and not (
             manifest.stat().st_ino != written
             if attempt % 2
-            else any(out.glob("state/work/*/scratch"))
+            else any(out.glob("state/work/*/progress"))
         ):
             time.sleep(0.0005)
         time.sleep(chance.uniform(0, 0.004 if attempt % 2 else 0.5))

@@ -1,14 +1,17 @@
 """templates/flink.sh, on a real Flink."""
 
+import json
 import os
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
+from local_kafka import ALONE
 from made_up import days, events, save
-from running import BOTH, LOG, run, tables
+from running import BOTH, LOG, placeless, run, tables
 
 import catdrift
 from catdrift.pipelines import cli, runners
@@ -41,6 +44,33 @@ def test_flink_continues_a_local_run_and_gives_its_tables(flink, tmp_path, rows,
     )
     assert (ended.returncode, ended.stderr) == (3, "")
     assert tables(catdrift.read(tmp_path / "flink")) == tables(local)
+
+
+def test_a_kafka_topic_gives_the_tables_of_a_batch_run_though_its_job_is_killed(
+    flink, kafka, tmp_path
+):
+    rows = days("ab", "ab", "ab", "ab", "abcc", "ab", "ab", "ab", rows=60)
+    for number, (start, stop) in enumerate([(0, 330), (330, len(rows))]):
+        messages = [
+            (datetime.fromisoformat(row["time"]).timestamp(), json.dumps(row))
+            for row in rows[start:stop]
+        ]
+        messages.insert(9, (messages[9][0], "not json"))
+        save(tmp_path / "in" / f"{number}.jsonl", rows[start:stop])
+        until = ["--until", "2024-03-09"] * number
+        batch = run(tmp_path / "in", tmp_path / "batch", *BOTH, *until)
+        sizes = {"assignments": 2 * stop, "windows": len(batch.windows), "rejected": number + 1}
+        (tmp_path / f"messages-{number}.jsonl").write_text("\n".join(map(json.dumps, messages)))
+        (tmp_path / f"sizes-{number}.json").write_text(json.dumps(sizes))
+    subprocess.run(
+        [*ALONE, sys.executable, Path(__file__).with_name("replay.py"), tmp_path, *BOTH],
+        env=with_path(Path(sys.executable).parent)
+        | {"PYTHONPATH": str(SCRIPT.parents[1] / "tools")},
+        check=True,
+    )
+    results = catdrift.read(tmp_path / "out")
+    assert results.rejected["record"].to_pylist() == ["not json"] * 2
+    assert placeless(results) | {"rejected": []} == placeless(batch)
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_the_launcher_builds_a_dataflow_job_with_no_outside_call(
     ).job
     parts = job.proto_pipeline.components
     steps = [transform.unique_name for transform in parts.transforms.values()]
-    assert any(step.endswith("FinishWindows" if streaming else "Commit") for step in steps)
+    assert any(step.endswith("WriteResults/Commit") for step in steps)
     assert any("ReadFromPubSub" in step for step in steps) == streaming
     assert all(b"example.test/catdrift:1" in each.payload for each in parts.environments.values())
     assert job.proto_pipeline.ByteSize() < 2**20

@@ -19,6 +19,7 @@ from apache_beam.testing.util import assert_that, equal_to
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 from made_up import COLUMNS, days, save
+from running import RECORDS, command, placeless, run
 
 import catdrift
 from catdrift.features.rows import Rows, repeated
@@ -26,8 +27,9 @@ from catdrift.features.tokens import Tokens
 from catdrift.pipelines.job import prepare
 from catdrift.pipelines.request import Request
 from catdrift.pipelines.runners import pipeline_options
-from catdrift.transforms import ClusterRecords, ClusterSequences
-from catdrift.transforms.streaming.collecting import PARCEL_BYTES, parcels
+from catdrift.tables import SCHEMAS
+from catdrift.transforms import ClusterRecords, ClusterSequences, ReadRows, WriteResults
+from catdrift.transforms.buffer import ELEMENT_BYTES, pack_within_limit
 
 ROWS = days("ab", "ab", "abcc", rows=50)
 
@@ -104,9 +106,9 @@ def test_no_streaming_element_nears_dataflows_limit_however_many_rows_there_are(
     facts = pa.table({"key": repeated("", count), "source": repeated("", count), "id": ids})
     rows = Rows(facts, Tokens.from_grid(np.zeros((count, 3), np.int32), pa.array(["x"])))
     assert len(pickle.dumps(rows)) > 80 * 2**20
-    sent = list(parcels(rows))
-    assert max(parcel.size for parcel in sent) <= PARCEL_BYTES
-    assert sum(len(parcel.open()) for parcel in sent) == count
+    sent = list(pack_within_limit(rows))
+    assert max(each.size for each in sent) <= ELEMENT_BYTES
+    assert sum(len(each.open()) for each in sent) == count
 
 
 def test_metrics_count_rows_rejects_and_drifts(tmp_path):
@@ -115,7 +117,7 @@ def test_metrics_count_rows_rejects_and_drifts(tmp_path):
     with prepare(
         Request((str(source),), str(tmp_path / "out"), settings, until="2024-03-04")
     ) as job:
-        counters = job.pipeline().run().metrics().query()["counters"]
+        counters = job.launch().metrics().query()["counters"]
     totals = Counter()
     for counter in counters:
         totals[counter.key.metric.name] += counter.committed
@@ -177,7 +179,8 @@ def test_schema_rows_hold_what_the_dicts_do_and_pass_through_beams_row_coder():
         rows = pipeline | beam.Create([*ROWS, ROWS[0] | {"time": "never"}])
         dicts = rows | "Dicts" >> ClusterRecords(**settings)
         typed = rows | "Typed" >> ClusterRecords(**settings, as_rows=True)
-        for name, plain, own in zip(typed._fields, dicts, typed, strict=True):
+        for name in SCHEMAS:
+            plain, own = getattr(dicts, name), getattr(typed, name)
             coder = beam.coders.registry.get_coder(own.element_type)
             assert isinstance(coder, beam.coders.RowCoder)
 
@@ -217,3 +220,49 @@ def test_the_yaml_example_runs(tmp_path):
     subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True)
     (alarm,) = (line for path in tmp_path.glob("alarms.txt*") for line in path.open())
     assert (alarm[:10], " is new, in " in alarm) == ("2024-03-03", True)
+
+
+def test_a_misspelt_column_stops_a_new_stream_and_a_rare_field_does_not():
+    def stream(column):
+        with beam.Pipeline(options=pipeline_options([], 1, True)) as pipeline:
+            pipeline | SOURCES["stream"]() | ClusterRecords(window="1d", columns=["city", column])
+
+    stream("coupon")
+    with pytest.raises(Exception, match=r"no column 'devise'\. Did you mean 'device'"):
+        stream("devise")
+
+
+def own_job(source, output, resume=True):
+    pipeline = beam.Pipeline(options=pipeline_options([], 1, False))
+    settings = {"time": "time", "window": "1d", "columns": COLUMNS}
+    tables = pipeline | source | ClusterRecords(resume=output if resume else None, **settings)
+    tables | WriteResults(output)
+    return pipeline
+
+
+@pytest.mark.parametrize("from_files", [True, False])
+def test_a_users_pipeline_saves_and_resumes_as_the_command_does(tmp_path, from_files):
+    rows, out = days("ab", "ab", "abcc", "ab", "ab", rows=50), tmp_path / "out"
+    for number, part in enumerate([rows[:130], rows[130:]]):
+        save(tmp_path / "in" / f"{number}.csv", part)
+        own_job(ReadRows(tmp_path / "in") if from_files else beam.Create(part), out).run()
+    assert placeless(catdrift.read(out)) == placeless(
+        run(tmp_path / "in", tmp_path / "cli", *RECORDS)
+    )
+    assert "is new" in command("explain", out).out
+    assert command("report", out).status == 0
+    labelled = tmp_path / "labelled.csv"
+    assert command("label", tmp_path / "in", "--model", out, "--output", labelled).status == 0
+
+
+def test_building_a_graph_writes_nothing(tmp_path):
+    source = save(tmp_path / "rows.csv", ROWS)
+    own_job(ReadRows(source), tmp_path / "out")
+    own_job(SOURCES["stream"](), tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_results_are_not_written_beside_models_that_they_do_not_follow(tmp_path):
+    run(save(tmp_path / "rows.csv", ROWS), tmp_path / "out", *RECORDS)
+    with pytest.raises(catdrift.InputError, match="resume from it"):
+        own_job(beam.Create(ROWS), tmp_path / "out", resume=False)

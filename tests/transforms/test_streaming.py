@@ -15,12 +15,11 @@ from made_up import days, events, save
 from running import BOTH, COMMAND, LOG, RECORDS, alarms, placeless, run, statuses
 
 import catdrift
-from catdrift.io import scratch
 from catdrift.pipelines.job import prepare
 from catdrift.pipelines.request import Request
-from catdrift.state.output import Output, provisional_files
+from catdrift.state.output import Output
+from catdrift.transforms import ReadRows, buffer, write_windows
 from catdrift.transforms.elements import Message
-from catdrift.transforms.streaming import collecting
 
 ROWS = days("ab", "ab", ("ab", 6), ("ab", 0), "ab", "abcc", "ab", "ab", rows=60)
 SUBSCRIPTION = "projects/test-project/subscriptions/s"
@@ -50,16 +49,26 @@ def script(rows, seed=0, stream=None):
     return stream
 
 
-def stream_job(stream, output, options=(), beam=()):
-    """Run a streaming job until its script ends, which is what a drain looks like."""
+class ReadScript(ReadRows):
+    def __init__(self, script):
+        super().__init__(SUBSCRIPTION, time_attribute="time")
+        self.script = script
+
+    def messages(self):
+        return self.script
+
+
+def stream_job(stream, output, options=(), beam=(), drain=False):
+    """Run a streaming job to its script's end. Unless it is drained, time passes before that."""
+    if not drain:
+        stream.advance_watermark_to(4e9)
     settings = {
         name[2:].replace("-", "_"): value
         for name, value in zip(options[::2], options[1::2], strict=True)
     }
-    with prepare(
-        Request((SUBSCRIPTION,), str(output), settings, tuple(beam), time_attribute="time")
-    ) as job:
-        job.pipeline(stream.advance_watermark_to_infinity()).run().wait_until_finish()
+    request = Request((SUBSCRIPTION,), str(output), settings, tuple(beam), time_attribute="time")
+    with prepare(request, ReadScript(stream.advance_watermark_to_infinity())) as job:
+        job.wait(job.launch())
     return catdrift.read(output)
 
 
@@ -100,7 +109,7 @@ def test_late_repeated_and_malformed_messages_are_rejected_and_change_nothing(tm
 def test_a_drain_within_a_window_then_a_new_job_loses_nothing(tmp_path, name):
     rows, options = STREAMS[name]
     cut = len(rows) * 6 // 10
-    stream_job(script(rows[:cut]), tmp_path / "out", options)
+    stream_job(script(rows[:cut]), tmp_path / "out", options, drain=True)
     results = stream_job(script(rows[cut:]), tmp_path / "out")
     assert placeless(results) == in_batch(rows, tmp_path, options)
 
@@ -110,12 +119,12 @@ def test_history_learned_in_batch_carries_on_in_streaming_and_back(tmp_path, nam
     rows, options = STREAMS[name]
     first, second = len(rows) * 4 // 10, len(rows) * 7 // 10
     run(save(tmp_path / "history.jsonl", rows[:first]), tmp_path / "out", *options)
-    stream_job(script(rows[first:second]), tmp_path / "out")
+    stream_job(script(rows[first:second]), tmp_path / "out", drain=True)
     results = run(save(tmp_path / "rest.jsonl", rows[second:]), tmp_path / "out", "--until", END)
     assert placeless(results) == in_batch(rows, tmp_path, options)
 
 
-def test_a_window_that_is_drained_before_its_end_is_not_judged(tmp_path):
+def test_a_window_that_has_not_ended_is_not_judged(tmp_path):
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     rows = days("ab", "cd", rows=40, start=today - timedelta(days=1))
     results = stream_job(script(rows), tmp_path / "out", BOTH)
@@ -174,9 +183,14 @@ def test_messages_go_from_pubsub_to_result_files_and_alerts(tmp_path, channel, p
     assert {alert["summary"] for alert in received} <= set(results.windows["summary"].to_pylist())
 
 
-def test_a_drain_during_a_backlog_makes_no_window_final(tmp_path):
-    stream_job(Script().add_elements(list(map(message, ROWS[::2]))), tmp_path / "out", BOTH)
-    results = stream_job(script(ROWS[1::2]), tmp_path / "out")
+@pytest.mark.parametrize("runner", ["local", "prism"])
+def test_no_window_that_only_a_drain_closed_is_judged_or_final(tmp_path, request, runner):
+    beam = request.getfixturevalue("prism") if runner == "prism" else ()
+    backlog = script(ROWS[:120]).advance_watermark_to(datetime(2024, 3, 3, tzinfo=UTC).timestamp())
+    backlog.add_elements(list(map(message, ROWS[120::2])))
+    drained = stream_job(backlog, tmp_path / "out", BOTH, beam, drain=True)
+    assert statuses(drained) == ["first", "stable", *["open"] * 5]
+    results = stream_job(script(ROWS[121::2]), tmp_path / "out")
     assert placeless(results) == in_batch(ROWS, tmp_path, BOTH)
 
 
@@ -225,16 +239,14 @@ def test_no_message_can_block_the_job_or_change_its_neighbours(tmp_path):
 
 
 @pytest.mark.parametrize("name", STREAMS)
-def test_large_windows_wait_in_files_that_are_then_deleted(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(collecting, "SENT_BYTES", 0)
-    monkeypatch.setattr(scratch, "_MOST_INLINE", 0)
+def test_large_windows_are_cut_into_batches_that_are_written_apart(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(buffer, "ELEMENT_BYTES", 1_500)
+    monkeypatch.setattr(buffer, "SHARDS", 1)
+    monkeypatch.setattr(write_windows, "LEAST_FILE_BYTES", 1)
     rows, options = STREAMS[name]
     results = stream_job(script(rows), tmp_path / "out", options)
     assert placeless(results) == in_batch(rows, tmp_path, options)
-    output = Output(str(tmp_path / "out"))
-    waiting = {name for name in output.names("state/rows") if "." not in name}
-    assert waiting
-    assert waiting <= set(provisional_files(*output.recover()))
+    assert len(results.paths("assignments")) > 1.5 * len(results.paths("clusters"))
 
 
 def falling_silent():
@@ -251,11 +263,11 @@ def falling_silent():
 @pytest.mark.parametrize("cut", [None, 480, 530])
 def test_a_key_that_falls_silent_alarms_as_in_batch(tmp_path, cut):
     rows, options = falling_silent()
-    results = stream_job(script(rows[:cut]), tmp_path / "out", options)
+    results = stream_job(script(rows[:cut]), tmp_path / "out", options, drain=bool(cut))
     if cut:
         results = stream_job(script(rows[cut:]), tmp_path / "out")
     assert [alarms(results, key=shop) for shop in "pqr"] == [[], [5], [5]]
-    # The last day is closed by the drain, so no other key has been seen to go past it.
+    # No key has been seen to go past the last day.
     batch = run(save(tmp_path / "rows.jsonl", rows), tmp_path / "batch", *options)
     found, expected = (
         [w for w in placeless(each)["windows"] if w["window_start"].day < 9]

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
@@ -10,20 +9,12 @@ from apache_beam.coders import PickleCoder
 from apache_beam.transforms.userstate import BagStateSpec, ReadModifyWriteStateSpec
 
 from catdrift.keyed_model import MOST_EMPTY
-from catdrift.transforms.streaming.collecting import Notice
+from catdrift.transforms.window_queue import ShardOpened, WindowPassed
 
 
-@dataclass(frozen=True)
-class Passed:
-    """Some key has rows after this window, and so far this key has none in it."""
-
-    window: int
-
-
-def by_branch(element: tuple[str, Any]) -> Iterator[tuple[str, tuple[str, int]]]:
-    stream, news = element
-    if isinstance(news, Notice):
-        yield json.loads(stream)[0], (stream, news.window)
+def by_branch(element: tuple[str, ShardOpened]) -> tuple[str, tuple[str, int]]:
+    name, opened = element
+    return json.loads(name)[0], (name, opened.window)
 
 
 class FindSilentKeys(beam.DoFn):
@@ -37,16 +28,16 @@ class FindSilentKeys(beam.DoFn):
         element: tuple[str, tuple[str, int]],
         latest: Any = beam.DoFn.StateParam(LATEST),
         windows: Any = beam.DoFn.StateParam(WINDOWS),
-    ) -> Iterator[tuple[str, Passed]]:
-        notice, seen = element[1], windows.read() or []
-        latest.add(notice)
-        if (window := notice[1]) in seen:
+    ) -> Iterator[tuple[str, WindowPassed]]:
+        opened, seen = element[1], windows.read() or []
+        latest.add(opened)
+        if (window := opened[1]) in seen:
             return
         windows.write([*seen, window][-MOST_EMPTY:])
-        streams = dict(sorted(latest.read()))
+        models = dict(sorted(latest.read()))
         latest.clear()
-        for stream, last in streams.items():
+        for name, last in models.items():
             if last < window - 1:
-                yield stream, Passed(window - 1)
+                yield name, WindowPassed(window - 1)
             if last >= window - MOST_EMPTY:
-                latest.add((stream, last))
+                latest.add((name, last))

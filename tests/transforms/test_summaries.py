@@ -1,0 +1,33 @@
+"""The one CombineFn, in whatever order and grouping a runner merges."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from catdrift.features.rows import Rows
+from catdrift.features.samples import MOST_ROWS, Sample
+from catdrift.features.tokens import Tokens
+from catdrift.summaries import summarise, window_sample
+from catdrift.transforms.summaries import MergeSummaries
+
+
+def weights(sample):
+    return dict(zip(sample.tokens.hashes().tolist(), sample.weights.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("values", [4, 40])
+def test_any_merge_gives_the_sample_of_the_whole_window(seed, values):
+    chance, count, combine = np.random.default_rng(seed), 3 * MOST_ROWS, MergeSummaries()
+    words = pa.array([f"v{i}" for i in range(values)])
+    tokens = Tokens.from_grid(chance.integers(values, size=(count, 3), dtype=np.int32), words)
+    rows = Rows(pa.table({"window": np.zeros(count, int), "time": np.arange(count)}), tokens)
+    accumulators = []
+    for i, part in enumerate(np.array_split(chance.permutation(count), chance.integers(2, 30))):
+        ((_, summary),) = summarise(rows, part, str(i), 1)
+        accumulators.append(combine.add_input(combine.create_accumulator(), summary))
+    while len(accumulators) > 1:
+        accumulators = [accumulators[i] for i in chance.permutation(len(accumulators))]
+        accumulators[:3] = [combine.merge_accumulators(accumulators[:3])]
+    merged = window_sample(combine.extract_output(accumulators[0]))
+    assert (merged.row_count, weights(merged)) == (count, weights(Sample.of(tokens).bounded()))

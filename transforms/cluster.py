@@ -1,0 +1,155 @@
+"""One transform for each branch. They settle the plan, and apply the one graph."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import StandardOptions
+
+from catdrift.errors import InputError
+from catdrift.features.columns import flat_table, text_table
+from catdrift.features.field_choice import choose_fields
+from catdrift.features.plan import Plan
+from catdrift.io import files
+from catdrift.io.addresses import check_path
+from catdrift.io.first_plan import check_again, settle
+from catdrift.io.listing import nothing_matches
+from catdrift.model.methods import checked
+from catdrift.settings import Settings
+from catdrift.state.locks import Lease
+from catdrift.state.output import Manifest, Output
+from catdrift.state.unread import InputFile, unread
+from catdrift.transforms.composite import Composite
+from catdrift.transforms.context import Context
+from catdrift.transforms.graph import cluster
+from catdrift.transforms.read import ReadRows
+from catdrift.transforms.tables import Tables
+
+
+def settings_of(given: Mapping[str, Any], saved: Manifest | None, folder: str) -> Settings:
+    """Those that are left out take their saved value, or else their default."""
+    return saved.plan.settings.continued(given, folder) if saved else Settings.of(**given)
+
+
+def check_windows(settings: Settings, from_files: bool, until: object) -> None:
+    if not from_files and not settings.window:
+        raise InputError("Give a --window, such as 1h. Only files have an order to count rows in.")
+    if from_files and not (settings.time or settings.window_rows):
+        raise InputError(
+            "Say how to cut the input into windows: --time COL --window 1d, or --window-rows N. "
+            "`catdrift inspect` suggests a command."
+        )
+    if until and settings.window_rows:
+        raise InputError("--until cannot be used with --window-rows.")
+
+
+class _Cluster(Composite):
+    """Once it has been applied, it has these attributes.
+
+    Attributes:
+        unread: The files that may have new rows.
+        left_out: The columns that a new plan does not cluster, each with the reason.
+    """
+
+    def __init__(
+        self,
+        *,
+        resume: str | os.PathLike[str] | None = None,
+        sample: Any = None,
+        until: str | datetime | None = None,
+        as_rows: bool = False,
+        lease: Lease | None = None,
+        progress: str | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        self._output = self._saved = None
+        if resume is not None:
+            check_path(os.fspath(resume))
+            self._output = Output(files.absolute(os.fspath(resume)))
+            self._saved = self._output.manifest()
+        self.settings = settings_of(settings, self._saved, os.fspath(resume or ""))
+        self._sample, self._until, self._as_rows = sample, until, as_rows
+        self._lease, self._progress = lease, progress
+        self.unread: list[InputFile] = []
+        self.left_out: list[tuple[str, str]] = []
+
+    def expand(self, rows: beam.PCollection) -> Tables:
+        source: ReadRows | None = getattr(rows, "read_by", None)
+        from_files = source is not None and source.is_bounded
+        check_windows(self.settings, from_files, self._until)
+        if self._output and not self._saved:
+            self._output.check_unused()
+        plan = checked(self._plan_for_files(source) if source and from_files else self._plan())
+        streaming = not rows.is_bounded or rows.pipeline.options.view_as(StandardOptions).streaming
+        rereads = bool(source and source.topic)
+        exact = not rereads and bool((source and source.time_attribute) or not plan.settings.time)
+        context = Context(
+            plan,
+            self._lease.token if self._lease else uuid.uuid4().hex,
+            plan.wait(exact) if streaming and not from_files else None,
+            plan.moment(self._until),
+            self._output,
+            self._saved.run if self._saved else 0,
+            self._lease,
+            self._progress,
+            rereads,
+        )
+        return Tables(cluster(rows, context, from_files), self._as_rows)
+
+    def _plan(self) -> Plan:
+        settings = self.settings
+        if self._saved:
+            return replace(self._saved.plan, settings=settings)
+        if self._sample is None or "records" not in settings.branches:
+            return Plan.without_sample(settings)
+        sample = text_table(flat_table(self._sample))
+        choice = choose_fields(sample, settings, "the sample", Plan(settings).roles)
+        return Plan(settings, choice.fields)
+
+    def _plan_for_files(self, source: ReadRows) -> Plan:
+        self.unread = unread(source.files, self._saved.marks if self._saved else (), self._output)
+        entries = [each.entry for each in self.unread]
+        if not entries and not self._saved:
+            raise nothing_matches(source.inputs)
+        if self._saved or self._sample is not None:
+            return check_again(self._plan(), entries)
+        plan, self.left_out = settle(self.settings, entries)
+        return plan
+
+
+class ClusterRecords(_Cluster):
+    """Clusters categorical records: timestamped dicts, `beam.Row`s or Arrow batches, or `ReadRows`.
+
+    Args:
+        resume: An output folder to continue from, if it has models. Its settings may be left out.
+        sample: A table or some dicts from which to settle columns and bins. Files are sampled
+            anyway. For other input give this or `columns`, which are text, except those in `bin`.
+        until: The time up to which the input is whole. Without it, the window of the newest row of
+            bounded input is `open`.
+        as_rows: Give rows with Beam schemas in place of dicts.
+        lease: With `progress`, for `catdrift run`: its hold on `resume`, and its progress file.
+        settings: The options of `catdrift run`, such as `window="1h"` or `key="shop"`. Without
+            `time`, an element's own timestamp is its time.
+    """
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        if "sequences" in self.settings.branches:
+            raise InputError("For sequences, use ClusterSequences.")
+
+
+class ClusterSequences(_Cluster):
+    """Clusters sequences (`sequence=`) or an event log (`case=` and `event=`).
+
+    It takes the input and the arguments of `ClusterRecords`. With `columns`, it clusters those too.
+    """
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        if "sequences" not in self.settings.branches:
+            raise InputError("Give sequence=, or case= and event=.")

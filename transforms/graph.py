@@ -1,0 +1,123 @@
+"""The graph: prepare, group, summarise, step the model, label, tabulate.
+
+Bounded input differs from unbounded only in how rows wait: in a shuffle, or in state.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import AsIter, AsSingleton
+from apache_beam.transforms.window import GlobalWindows
+
+from catdrift.batch_steps import Horizon
+from catdrift.state import saved as saved_state
+from catdrift.state.input_stats import InputStats
+from catdrift.state.output import WORK
+from catdrift.state.saved import Saved
+from catdrift.transforms import buffer, chunks, elements, files, grouping, labels
+from catdrift.transforms.batches import Parts, model_key, rejected
+from catdrift.transforms.composite import KeyedUnion
+from catdrift.transforms.context import Context
+from catdrift.transforms.join import Join
+from catdrift.transforms.models import StepModels
+from catdrift.transforms.summaries import CombineWindows
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """All that a job makes.
+
+    Attributes:
+        saved: The one `Saved` that it continues from.
+        parts: PCollections of `Parts`. The local runner would hold their union in memory.
+        models: For bounded input each `Checkpoint` and alarm, and otherwise each `TakenWindow`.
+        input_stats: For bounded input, the one `InputStats`.
+    """
+
+    context: Context
+    saved: beam.PCollection
+    parts: list[beam.PCollection]
+    models: beam.PCollection
+    input_stats: beam.PCollection | None
+
+    def collections(self) -> dict[str, beam.PCollection]:
+        named = {"saved": self.saved, "models": self.models, "input_stats": self.input_stats}
+        named |= {f"parts{i}": each for i, each in enumerate(self.parts)}
+        return {name: each for name, each in named.items() if each is not None}
+
+
+def cluster(rows: beam.PCollection, context: Context, from_files: bool) -> Results:
+    loaded = (
+        rows.pipeline
+        | "Start" >> beam.Impulse()
+        | "LoadState" >> beam.FlatMap(_load, context).with_outputs("kept", main="saved")
+    )
+    # The local streaming runner takes no side input from a step that has several outputs.
+    state = loaded.saved | "Saved" >> beam.Map(lambda saved: saved)
+    saved, input_stats = AsSingleton(state), None
+    if from_files:
+        prepared, cuts = rows | files.PrepareFiles(saved, context)
+    else:
+        prepare = beam.ParDo(elements.PrepareElements(context), saved)
+        prepared, cuts = rows | beam.WindowInto(GlobalWindows()) | prepare, None
+
+    if context.is_bounded:
+        held, input_stats = (prepared, loaded.kept) | chunks.CountInput(cuts, saved, context)
+        grouped = held | grouping.GroupRows(AsSingleton(input_stats), context)
+        signals = [input_stats | "Horizons" >> beam.FlatMap(_horizons, saved, context)]
+    else:
+        grouped, signals = (prepared, loaded.kept) | buffer.BufferRows(context, rows.is_bounded)
+
+    summaries = grouped.summaries | CombineWindows(context)
+    stepped = (
+        [summaries, *signals]
+        | "ByModel" >> KeyedUnion()
+        | beam.ParDo(StepModels(context)).with_outputs("labellers", "verdicts", main="models")
+    )
+    labelled = (
+        [grouped.batches, stepped.labellers]
+        | "JoinModels" >> Join(context.is_bounded)
+        | "Label" >> beam.FlatMap(labels.label, context).with_outputs("counts", main="parts")
+    )
+    tabulated = (
+        [stepped.verdicts, labelled.counts]
+        | "JoinCounts" >> Join(context.is_bounded)
+        | "Tabulate" >> beam.Map(labels.tabulate, context)
+    )
+    if from_files and context.output and not context.lease:
+        state | "DeleteUnpacked" >> beam.Map(_delete, AsIter(labelled.counts), context)
+    parts = [*grouped.parts, labelled.parts, tabulated]
+    if context.rereads:
+        parts = [
+            parts | "AllParts" >> beam.Flatten() | "Unreported" >> beam.Map(_unreported, saved)
+        ]
+    return Results(context, state, parts, stepped.models, input_stats)
+
+
+def _load(_: bytes, context: Context) -> Iterator[Any]:
+    saved = saved_state.load(context.output, context.rereads) if context.output else Saved()
+    for name in saved.kept_rows:
+        yield beam.pvalue.TaggedOutput("kept", elements.kept(name, context))
+    yield saved
+
+
+def _horizons(stats: InputStats, saved: Saved, context: Context) -> Iterator[tuple[str, Horizon]]:
+    """A key with no new rows is judged too, as it may have fallen silent."""
+    plan = context.plan
+    unkeyed = [] if plan.settings.key else [(branch, "") for branch in plan.settings.branches]
+    for branch, key in sorted({*stats.keys, *saved.keys, *unkeyed}):
+        horizon = Horizon(stats.complete_before(plan, branch), stats.final_before(plan, branch))
+        yield model_key(branch, key), horizon
+
+
+def _unreported(made: Parts, saved: Saved) -> Parts:
+    if saved.accounted is None or made.window:
+        return made
+    return rejected(saved.accounted.unreported(made.parts[0].rows))
+
+
+def _delete(_: Saved, labelled: object, context: Context) -> None:
+    assert context.output is not None
+    context.output.clear(f"{WORK}/{context.token}/input")

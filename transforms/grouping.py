@@ -1,0 +1,150 @@
+"""Bounded rows into batches. They are shuffled only if related rows must meet, or are scattered."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow.compute as pc
+from apache_beam.pvalue import AsSingleton, TaggedOutput
+
+from catdrift.arrays import Hashes
+from catdrift.features.plan import Plan
+from catdrift.features.related_rows import gather, is_event_log
+from catdrift.features.rows import Rows
+from catdrift.io.packed import Packed, pack
+from catdrift.io.prepared import Prepared
+from catdrift.state.input_stats import InputStats
+from catdrift.transforms.batches import KEPT, Batch, Part, Parts, rejected
+from catdrift.transforms.chunks import Chunk
+from catdrift.transforms.composite import Composite, KeyedUnion
+from catdrift.transforms.context import Context
+from catdrift.transforms.summaries import Grouped, batch_outputs
+
+GROUP_CELLS = 2_000_000
+MOST_GROUPS = 4_096
+_TAGS = ("cases", "windows", "batches", "summaries")
+
+
+@dataclass(eq=False)
+class GroupRows(Composite):
+    stats: AsSingleton
+    context: Context
+
+    def expand(self, chunks: beam.PCollection) -> Grouped:
+        def stage(source: beam.PCollection, name: str, function: Any) -> Any:
+            do = beam.FlatMap(function, self.stats, self.context)
+            return source | name >> do.with_outputs(*_TAGS, main="parts")
+
+        def shuffled(name: str, inputs: list[beam.PCollection]) -> beam.PCollection:
+            return inputs | f"Key{name}" >> KeyedUnion() | f"Group{name}" >> beam.GroupByKey()
+
+        stages = [stage(chunks | "Spread" >> beam.Reshuffle(), "Number", _number)]
+        if self.context.plan.settings.case:
+            stages.append(stage(shuffled("Cases", [stages[0].cases]), "JoinEvents", _by_case))
+        windows = shuffled("Windows", [each.windows for each in stages])
+        stages.append(stage(windows, "DropDuplicates", _by_window))
+        ends = stages[0], stages[-1]
+        return Grouped(
+            [each.batches for each in ends] | "Batches" >> beam.Flatten(),
+            [each.summaries for each in ends],
+            [each.parts for each in stages],
+        )
+
+
+def _number(chunk: Chunk, stats: InputStats, context: Context) -> Iterator[Any]:
+    plan, firsts = context.plan, stats.firsts.get(chunk.place or ("", 0, 0))
+    if len(faults := chunk.rejected.open()):
+        yield rejected(Prepared({}, faults).shifted(firsts[0] if firsts else 0).rejected)
+    for branch, packed in chunk.rows.items():
+        batch = Batch(branch, packed, firsts)
+        rows = batch.open(plan)
+        if chunk.place is None:
+            rows = _not_read_again(rows, stats)
+            batch = Batch(branch, pack(rows))
+        if not len(rows):
+            continue
+        if is_event_log(plan, branch):
+            yield from _shuffle("cases", rows, rows.case_hashes(), branch, stats)
+        elif plan.settings.id:
+            yield from _shuffle("windows", rows, _window_shards(rows, stats, plan), branch, stats)
+        else:
+            yield from _keep(rows, branch, stats, plan)
+            if stats.scattered:
+                yield from _to_windows(rows, branch, stats, plan)
+            else:
+                yield from _outputs(batch, rows, stats, context)
+
+
+def _by_case(
+    group: tuple[str, Iterable[Packed[Rows]]], stats: InputStats, context: Context
+) -> Iterator[Any]:
+    branch, plan = group[0].split()[0], context.plan
+    gathered = gather(Rows.concat([each.open() for each in group[1]]), plan, branch)
+    if len(gathered.rejected):
+        yield rejected(gathered.rejected)
+    yield from _keep(gathered.inputs, branch, stats, plan)
+    yield from _to_windows(gathered.units, branch, stats, plan)
+
+
+def _by_window(
+    group: tuple[str, Iterable[Packed[Rows]]], stats: InputStats, context: Context
+) -> Iterator[Any]:
+    branch, plan = group[0].split()[0], context.plan
+    rows = Rows.concat([each.open() for each in group[1]])
+    if plan.settings.id:
+        gathered = gather(rows, plan, branch)
+        if len(gathered.rejected):
+            yield rejected(gathered.rejected)
+        yield from _keep(gathered.inputs, branch, stats, plan)
+        rows = gathered.units
+    packed = pack(rows.without("position", "fingerprint", "time", "absent"))
+    yield from _outputs(Batch(branch, packed), rows, stats, context)
+
+
+def _not_read_again(kept: Rows, stats: InputStats) -> Rows:
+    for source, index in stats.mended:
+        same = pc.equal(kept.facts["source"], source).to_numpy() & (kept["row_index"] == index)
+        kept = kept.where(~same)
+    for source in stats.reexported:
+        kept = kept.where(pc.not_equal(kept.facts["source"], source).to_numpy())
+    return kept
+
+
+def _keep(rows: Rows, branch: str, stats: InputStats, plan: Plan) -> Iterator[Parts]:
+    if (reopenable := rows["window"] >= stats.final_before(plan, branch)).any():
+        yield Parts((Part(KEPT, rows.where(reopenable), True, branch),))
+
+
+def _outputs(batch: Batch, rows: Rows, stats: InputStats, context: Context) -> Iterator[Any]:
+    context.did("to_cluster", len(rows))
+
+    def shards(key: str, window: int) -> int:
+        return stats.shards(context.plan, rows.window_hash(key, window) if stats.large else 0)
+
+    return batch_outputs(batch, rows, shards)
+
+
+def _to_windows(rows: Rows, branch: str, stats: InputStats, plan: Plan) -> Iterator[Any]:
+    hashes = _window_shards(rows, stats, plan)
+    return _shuffle("windows", rows.without("position"), hashes, branch, stats)
+
+
+def _window_shards(rows: Rows, stats: InputStats, plan: Plan) -> Hashes:
+    """A hash that is equal for duplicates and, unless it is large, for all of a window."""
+    hashes = rows.window_hashes()
+    if not stats.large and not plan.settings.window_rows:
+        return hashes
+    windows, places = np.unique(hashes, return_inverse=True)
+    shards = np.array([stats.shards(plan, window) for window in windows.tolist()], np.uint64)
+    spread = rows["position"].astype(np.uint64)
+    if "fingerprint" in rows:
+        spread = np.where(rows["fingerprint"] == 0, spread, rows["fingerprint"])
+    return hashes + spread % shards[places]
+
+
+def _shuffle(tag: str, rows: Rows, hashes: Hashes, branch: str, stats: InputStats) -> Iterator[Any]:
+    groups = np.uint64(min(stats.cells // GROUP_CELLS + 1, MOST_GROUPS))
+    for group, part in rows.split((hashes % groups).astype(np.int16)):
+        yield TaggedOutput(tag, (f"{branch} {group}", pack(part)))

@@ -1,0 +1,101 @@
+"""Label every row with its window's model, in parallel, and put the window tables together."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from apache_beam.pvalue import TaggedOutput
+
+from catdrift.features.related_rows import reject
+from catdrift.io.packed import Packed
+from catdrift.io.prepared import LATE
+from catdrift.keyed_model import JudgedWindow
+from catdrift.model.cluster_counts import ClusterCounts, label_all
+from catdrift.model.methods import method_of
+from catdrift.model.outcomes import Labeller, Labels
+from catdrift.result_rows import assignments, window_tables
+from catdrift.transforms.batches import KEPT, Batch, Part, Parts, WindowId, rejected
+from catdrift.transforms.context import Context
+
+
+@dataclass(frozen=True, eq=False)
+class WindowModel:
+    """What a window's rows are labelled with.
+
+    Attributes:
+        labeller: None if the model had gone past the window already, so that they are late.
+        verdict_at: The name under which the window's verdict waits for their counts.
+    """
+
+    window: WindowId
+    labeller: Labeller | None = None
+    verdict_at: str = ""
+    provisional: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """A window's verdict, after those of the empty windows before it."""
+
+    window: WindowId
+    judged: tuple[JudgedWindow, ...]
+    provisional: bool
+
+
+def label(joined: list[Batch | Packed[list[WindowModel]]], context: Context) -> Iterator[Any]:
+    """A batch's part of `assignments`, and the cluster counts of each of its windows."""
+    (batch,) = (each for each in joined if isinstance(each, Batch))
+    models = {m.window: m for each in joined if isinstance(each, Packed) for m in each.open()}
+    plan, branch = context.plan, batch.branch
+    rows, method = batch.open(plan), method_of(plan, branch)
+    inputs = batch.events.open() if batch.events else rows
+    if not all(model.labeller for model in models.values()):
+        yield rejected(reject(inputs, LATE, plan, branch))
+        return
+
+    labels = Labels(np.empty(len(rows), int), np.empty(len(rows)), np.empty(len(rows), bool))
+    provisional = np.zeros(len(rows), bool)
+    counts: dict[str, dict[WindowId, ClusterCounts]] = defaultdict(dict)
+    for key, window, indices in rows.by_window():
+        model, tokens = models[branch, key, window], rows.tokens.take(indices).compact()
+        assert model.labeller is not None
+        own, counts[model.verdict_at][model.window] = label_all(tokens, model.labeller, method)
+        labels.cluster[indices], labels.distance[indices] = own.cluster, own.distance
+        labels.outlier[indices], provisional[indices] = own.outlier, model.provisional
+    yield from (TaggedOutput("counts", (name, (-1, found))) for name, found in counts.items())
+
+    table = assignments(rows, labels, branch, plan)
+    parts = tuple(
+        Part("assignments", table if chosen.all() else table.filter(chosen), kind)
+        for kind, chosen in ((False, ~provisional), (True, provisional))
+        if chosen.any()
+    )
+    context.did("labelled", len(rows))
+    if context.is_bounded:
+        yield Parts(parts)
+    else:  # Only now is it known that a stream's rows are not late, and must be kept.
+        yield Parts((Part(KEPT, inputs, True, branch), *parts), next(iter(models)))
+
+
+def tabulate(
+    joined: list[Packed[list[Verdicts]] | dict[WindowId, ClusterCounts]], context: Context
+) -> Parts:
+    """Some windows' part of every window table. Counts come from the labels, never from a sample."""
+    counts = defaultdict(list)
+    for found in (each for each in joined if isinstance(each, dict)):
+        for window, cluster_counts in found.items():
+            counts[window].append(cluster_counts)
+    verdicts = [v for each in joined if isinstance(each, Packed) for v in each.open()]
+    groups = defaultdict(list)
+    for each in sorted(verdicts, key=lambda verdict: verdict.window):
+        for judged in each.judged:
+            total = ClusterCounts.total(counts[judged.branch, judged.key, judged.window])
+            groups[each.provisional].append((judged, total))
+    parts = (
+        Part(name, table, provisional)
+        for provisional, counted in groups.items()
+        for name, table in window_tables(counted, context.plan)
+    )
+    return Parts(tuple(parts), None if context.is_bounded else verdicts[0].window)

@@ -1,0 +1,195 @@
+"""The stateful DoFn that carries each key's model from window to window."""
+
+import json
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.coders import PickleCoder
+from apache_beam.pvalue import TaggedOutput
+from apache_beam.transforms.timeutil import TimeDomain
+from apache_beam.transforms.userstate import (
+    BagStateSpec,
+    ReadModifyWriteStateSpec,
+    TimerSpec,
+    on_timer,
+)
+from apache_beam.transforms.window import GlobalWindow
+from apache_beam.utils.timestamp import Timestamp
+
+from catdrift.batch_steps import BatchSteps, Horizon
+from catdrift.io.packed import Packed, pack
+from catdrift.keyed_model import JudgedWindow, KeyedModel, Step
+from catdrift.model.step import ModelState
+from catdrift.summaries import Summary
+from catdrift.transforms.batches import WindowId
+from catdrift.transforms.context import Context
+from catdrift.transforms.labels import Verdicts, WindowModel
+from catdrift.transforms.window_queue import Signal, WindowQueue
+
+# Neighbouring windows' models are much alike, so they are compressed together.
+_STEPS_SENT_TOGETHER = 32
+
+
+@dataclass(frozen=True, eq=False)
+class TakenWindow:
+    """What a stream's sink needs of a window besides its tables.
+
+    Attributes:
+        serial: Its place among this key's windows in this job.
+        parts: How many `Parts` are being made of it.
+        state: The model after it; None if it had no rows.
+        final_before: Earlier windows of this key can no longer be reopened.
+    """
+
+    window: WindowId
+    serial: int
+    parts: int
+    alarms: tuple[JudgedWindow, ...]
+    state: Packed[ModelState] | None
+    final_before: int | None
+
+
+@dataclass
+class StepModels(beam.DoFn):
+    """Holds a key's summaries until their windows have closed, then takes them in order.
+
+    Outputs:
+        labellers: `WindowModel`s, for the batches that wait for them.
+        verdicts: `Verdicts`, for where their counts will be sent.
+        The main output: see `Results.models`.
+    """
+
+    context: Context
+
+    WAITING = BagStateSpec("waiting", PickleCoder())
+    QUEUE = ReadModifyWriteStateSpec("queue", PickleCoder())
+    MODEL = ReadModifyWriteStateSpec("model", PickleCoder())
+    CLOSE = TimerSpec("close", TimeDomain.WATERMARK)
+
+    def process(
+        self,
+        element: tuple[str, Summary | Horizon | Signal],
+        waiting: Any = beam.DoFn.StateParam(WAITING),
+        queue: Any = beam.DoFn.StateParam(QUEUE),
+        model: Any = beam.DoFn.StateParam(MODEL),
+        close: Any = beam.DoFn.TimerParam(CLOSE),
+    ) -> Iterator[Any]:
+        name, news = element
+        if self.context.is_bounded:
+            # One timer at the end of time: a timer for each window makes the local runner superlinear.
+            waiting.add(news)
+            close.set(GlobalWindow().max_timestamp())
+            return
+        assert not isinstance(news, Horizon)
+        branch, key = json.loads(name)
+        if (windows := queue.read()) is None:
+            saved = self.context.checkpoint(branch, key)
+            model.write((pack(saved.stream), saved.window))
+            windows = WindowQueue(saved.window)
+        if isinstance(news, Summary) and windows.is_late(news.window):
+            late = pack([WindowModel((branch, key, news.window))])
+            yield from (TaggedOutput("labellers", (batch, (-1, late))) for batch in news.batches)
+        elif isinstance(news, Summary):
+            waiting.add(news)
+        windows.note(news)
+        yield from self._take_closed(branch, key, windows, waiting, model, close)
+        queue.write(windows)
+
+    @on_timer(CLOSE)
+    def close_windows(
+        self,
+        name: str = beam.DoFn.KeyParam,
+        fired: Any = beam.DoFn.TimestampParam,
+        waiting: Any = beam.DoFn.StateParam(WAITING),
+        queue: Any = beam.DoFn.StateParam(QUEUE),
+        model: Any = beam.DoFn.StateParam(MODEL),
+        close: Any = beam.DoFn.TimerParam(CLOSE),
+    ) -> Iterator[Any]:
+        branch, key = json.loads(name)
+        if self.context.is_bounded:
+            found = list(waiting.read())
+            waiting.clear()
+            yield from self._take_all(branch, key, found)
+            return
+        windows = queue.read()
+        windows.close(lambda window: self.context.closing(window, branch) <= fired.micros)
+        yield from self._take_closed(branch, key, windows, waiting, model, close)
+        queue.write(windows)
+
+    def _take_all(self, branch: str, key: str, found: list[Summary | Horizon]) -> Iterator[Any]:
+        horizon = next(each for each in found if isinstance(each, Horizon))
+        run = BatchSteps(self.context.plan, self.context.checkpoint(branch, key), horizon)
+        steps = run.through(each for each in found if isinstance(each, Summary))
+        while some := list(islice(steps, _STEPS_SENT_TOGETHER)):
+            yield from self._send(branch, key, some)
+        yield from run.alarms
+        if checkpoint := run.checkpoint():
+            yield pack(checkpoint)
+
+    def _take_closed(
+        self, branch: str, key: str, windows: WindowQueue, waiting: Any, model: Any, close: Any
+    ) -> Iterator[Any]:
+        context, plan = self.context, self.context.plan
+
+        def saved() -> KeyedModel:
+            state, window = model.read()
+            return KeyedModel(plan, branch, key, state.open(), window)
+
+        def taken(step: Step, state: Any = None, final_before: int | None = None) -> Iterator[Any]:
+            yield from self._send(branch, key, [step] if step.judged else [])
+            alarms = tuple(replace(j, profile=None) for j in step.judged if j.verdict.alarm)
+            context.did("drifts", len(alarms))
+            parts = len(step.batches) + bool(step.judged)
+            window = branch, key, step.window
+            yield TakenWindow(window, windows.serial, parts, alarms, state, final_before)
+
+        if (unclosed := windows.first_unclosed()) is not None:
+            close.set(Timestamp(micros=context.closing(unclosed, branch)))
+        while (window := windows.pop_ready()) is not None:
+            everything = list(waiting.read())
+            waiting.clear()
+            for later in (each for each in everything if each.window > window):
+                waiting.add(later)
+            shards = [each for each in everything if each.window == window and each.samples]
+            if not shards:  # All its cases went on.
+                yield from taken(Step(window))
+                continue
+            after, step = saved().take(shards, self._complete_before(branch, windows))
+            model.write((state := pack(after.state), window))
+            final_before = windows.final_before(plan, branch, max(each.last for each in shards))
+            yield from taken(
+                replace(step, judged=windows.unreported(step.judged)), state, final_before
+            )
+        if (window := windows.pop_passed()) is not None:
+            silent_before = min(window + 1, self._complete_before(branch, windows))
+            if empties := windows.unreported(saved().silence(silent_before)):
+                windows.report(empties[-1].window)
+                yield from taken(Step(empties[-1].window, empties))
+
+    def _complete_before(self, branch: str, windows: WindowQueue) -> int:
+        """A window that only a drain has closed may lack rows, and so may one that has not ended."""
+        context, plan = self.context, self.context.plan
+        if not windows.drained:
+            return plan.complete_before(0, time.time_ns() // 1_000, branch)
+        return -(2**62) if context.until is None else plan.complete_before(0, context.until, branch)
+
+    def _send(self, branch: str, key: str, steps: Iterable[Step]) -> Iterator[Any]:
+        labellers, verdicts, batches = defaultdict(list), defaultdict(list), 0
+        for step in steps:
+            window, batches = (branch, key, step.window), len(step.batches)
+            verdict_at = step.batches[0] if step.batches else uuid.uuid4().hex
+            verdicts[verdict_at].append(Verdicts(window, step.judged, step.provisional))
+            for batch in step.batches:
+                labellers[batch].append(
+                    WindowModel(window, step.labeller, verdict_at, step.provisional)
+                )
+            self.context.did("judged", sum(each.rows for each in step.judged))
+        # The counts matter only in a stream, which sends one step at a time.
+        yield from (TaggedOutput("labellers", (n, (-1, pack(m)))) for n, m in labellers.items())
+        yield from (TaggedOutput("verdicts", (n, (batches, pack(v)))) for n, v in verdicts.items())

@@ -1,0 +1,61 @@
+"""What the steps that write a job's results have in common."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from catdrift.features.rows import Rows
+from catdrift.io import formats
+from catdrift.state import kept_rows, locks
+from catdrift.state.commits import Run
+from catdrift.state.output import LOCK
+from catdrift.transforms.batches import KEPT, Part
+from catdrift.transforms.context import Context
+
+# Cloud Storage bills for each write, so smaller parts are shuffled, and written with others.
+LEAST_FILE_BYTES = 2**19
+
+
+@dataclass(frozen=True)
+class Sink:
+    run: Run
+    context: Context
+    alert_topic: str | None
+
+    def dumps(self, part: Part) -> bytes:
+        if part.table == KEPT:
+            return kept_rows.dumps(part.rows, part.branch)
+        self.context.did("rejected", len(part.rows) if part.table == "rejected" else 0)
+        return formats.dumps(part.rows, self.run.plan.settings.format)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For a commit. `catdrift run` holds the lock all along, and a user's pipeline only now."""
+        if self.context.lease:
+            self.context.lease.check()
+            yield
+            return
+        with locks.hold(self.run.output.path(LOCK), take_over=False, streaming=False) as lease:
+            try:
+                yield
+            finally:
+                lease.release()
+
+
+def size_of(part: Part) -> int:
+    return int(4 * part.rows.cells if isinstance(part.rows, Rows) else part.rows.nbytes)
+
+
+def merged(parts: Iterable[Part]) -> list[Part]:
+    """One part of each kind, with the kept rows first."""
+    kinds = defaultdict(list)
+    for part in parts:
+        kinds[part.table != KEPT, part.table, part.provisional, part.branch].append(part)
+    found = []
+    for _, same in sorted(kinds.items()):
+        concat = Rows.concat if same[0].table == KEPT else pa.concat_tables
+        found.append(replace(same[0], rows=concat([part.rows for part in same])))
+    return found

@@ -1,0 +1,61 @@
+"""The sink: result tables and models, to an output folder."""
+
+import os
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import StandardOptions
+
+from catdrift.errors import InputError
+from catdrift.io import files
+from catdrift.io.addresses import check_path
+from catdrift.state.commits import Run
+from catdrift.state.output import Output
+from catdrift.transforms import alerts
+from catdrift.transforms.composite import Composite
+from catdrift.transforms.graph import Results
+from catdrift.transforms.sink import Sink
+from catdrift.transforms.tables import Tables
+from catdrift.transforms.write_run import write_run
+from catdrift.transforms.write_windows import write_windows
+
+
+class WriteResults(Composite):
+    """Saves the tables and models of `ClusterRecords` or `ClusterSequences`, as `catdrift run` does.
+
+    Args:
+        output: A folder, local or `gs://`. It is new, or the one that they `resume` from.
+        alert_topic: A Pub/Sub topic to publish each alarm to.
+    """
+
+    def __init__(self, output: str | os.PathLike[str], *, alert_topic: str | None = None) -> None:
+        super().__init__()
+        check_path(os.fspath(output))
+        alerts.check_topic(alert_topic)
+        self._output, self._alert_topic = Output(files.absolute(os.fspath(output))), alert_topic
+
+    def _extract_input_pvalues(self, tables: Any) -> tuple[Results, dict[str, beam.PCollection]]:
+        results = tables.results if isinstance(tables, Tables) else tables
+        if not isinstance(results, Results):
+            raise InputError(
+                "Apply WriteResults to all that ClusterRecords or ClusterSequences gives."
+            )
+        return results, results.collections()
+
+    def expand(self, results: Results) -> beam.PCollection:
+        context, output = results.context, self._output
+        if context.output != output:
+            if context.runs or output.manifest():
+                raise InputError(
+                    f"To write to {output.folder}, resume from it: results and models stay together."
+                )
+            output.check_unused()
+        sink = Sink(
+            Run(output, context.plan, context.runs + 1, context.token), context, self._alert_topic
+        )
+        if not context.is_bounded:
+            return write_windows(results, sink)
+        options = results.saved.pipeline.options.view_as(StandardOptions)
+        if options.streaming and "direct" in (options.runner or "direct").lower():
+            raise InputError("Leave out --streaming: the local runner would commit too early.")
+        return write_run(results, sink)

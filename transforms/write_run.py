@@ -1,0 +1,99 @@
+"""A bounded job's files: staged as they are made, then committed together in one last step."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import AsList, AsSingleton, TaggedOutput
+
+from catdrift.io.packed import Packed, pack
+from catdrift.keyed_model import JudgedWindow
+from catdrift.state import avro
+from catdrift.state.commits import Staged
+from catdrift.state.input_stats import InputStats
+from catdrift.state.output import ROWS, WORK, Alarm, Checkpoint, model_name
+from catdrift.state.saved import Saved
+from catdrift.transforms import alerts
+from catdrift.transforms.batches import KEPT, Part, Parts
+from catdrift.transforms.composite import KeyedUnion
+from catdrift.transforms.graph import Results
+from catdrift.transforms.sink import LEAST_FILE_BYTES, Sink, merged, size_of
+
+_MOST_FILE_BYTES = 2**24
+
+
+def write_run(results: Results, sink: Sink) -> beam.PCollection:
+    """The commit is a step of the pipeline, as a template's launcher does not wait for the job."""
+    large = [
+        each | f"Stage{i}" >> beam.FlatMap(_stage_large, sink).with_outputs("small", main="staged")
+        for i, each in enumerate(results.parts)
+    ]
+    small = (
+        [each.small for each in large]
+        | "ByTable" >> KeyedUnion()
+        | beam.GroupByKey()
+        | "StageSmall" >> beam.FlatMap(_stage_small, sink)
+    )
+    models = results.models | "StageModels" >> beam.Map(_stage_model, sink).with_outputs(
+        "alarms", main="staged"
+    )
+    staged = [*(each.staged for each in large), small, models.staged] | beam.Flatten()
+    return results.input_stats | "Commit" >> beam.Map(
+        _commit, AsSingleton(results.saved), AsList(staged), AsList(models.alarms), sink
+    )
+
+
+def _stage(part: Part, sink: Sink) -> Staged:
+    run = sink.run
+    kept = f"{ROWS}/run-{run.number:06}-*.parquet"
+    target = kept if part.table == KEPT else run.table_file(part.table)
+    staged = run.stage(sink.dumps(part), target, part.provisional)
+    return replace(staged, rejected=len(part.rows) if part.table == "rejected" else 0)
+
+
+def _stage_large(made: Parts, sink: Sink) -> Iterator[Any]:
+    for part in made.parts:
+        if size_of(part) >= LEAST_FILE_BYTES:
+            yield _stage(part, sink)
+        else:
+            yield TaggedOutput("small", (part.table, pack(part)))
+
+
+def _stage_small(table: tuple[str, Iterable[Packed[Part]]], sink: Sink) -> Iterator[Staged]:
+    waiting, size = [], 0
+    for part in table[1]:
+        waiting.append(part.open())
+        if (size := size + part.size) >= _MOST_FILE_BYTES:
+            yield from (_stage(each, sink) for each in merged(waiting))
+            waiting, size = [], 0
+    yield from (_stage(each, sink) for each in merged(waiting))
+
+
+def _stage_model(made: Packed[Checkpoint] | JudgedWindow, sink: Sink) -> Any:
+    if isinstance(made, JudgedWindow):
+        return TaggedOutput("alarms", made)
+    checkpoint = made.open()
+    return sink.run.stage(avro.dumps(checkpoint), model_name(checkpoint.branch, checkpoint.key))
+
+
+def _commit(
+    stats: InputStats,
+    saved: Saved,
+    staged: Sequence[Staged],
+    alarms: Sequence[JudgedWindow],
+    sink: Sink,
+) -> None:
+    run = replace(sink.run, replaces=(*saved.provisional, *saved.orphans))
+    raised = [Alarm(each.branch, each.key, each.window) for each in alarms]
+    if run.is_committed():  # The runner is retrying, and another run may have begun.
+        run.commit(staged, stats, raised)
+        run.output.clear(run.work)
+    else:
+        with sink.locked():
+            sink.context.did("drifts", len(alarms))
+            alerts.publish(sink.alert_topic, sorted(alarms, key=lambda a: a.window), run.plan)
+            run.commit(staged, stats, raised)
+            run.output.clear(WORK)
+    if sink.context.lease:
+        sink.context.lease.release()
