@@ -93,10 +93,11 @@ class Job:
 @contextmanager
 def prepare(request: Request, read: ReadRows | None = None) -> Iterator[Job]:
     """The job for a request, with its output folder locked. `read` stands in for its input."""
-    options = runners.pipeline_options(
-        request.beam_arguments, request.workers, request.is_streaming
-    )
-    output = Output(files.absolute(request.output))
+    output, arguments = Output(files.absolute(request.output)), request.beam_arguments
+    if request.is_streaming and not files.is_cloud(output.folder):
+        checkpoints = output.path(f"{WORK}/checkpoints")
+        arguments = (*runners.checkpoint_options(arguments, checkpoints), *arguments)
+    options = runners.pipeline_options(arguments, request.workers, request.is_streaming)
     _check_reach(request, options)
     read = read or ReadRows(*request.inputs, time_attribute=request.time_attribute)
     write = WriteResults(request.output, alert_topic=request.alert_topic)

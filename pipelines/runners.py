@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import (
     DirectOptions,
+    FlinkRunnerOptions,
     GoogleCloudOptions,
     PipelineOptions,
     StandardOptions,
@@ -21,10 +23,13 @@ _LOCAL = (None, "direct", "directrunner")
 _BATCH = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _STREAMING = "apache_beam.runners.direct.direct_runner.BundleBasedDirectRunner"
 # Flink's bundles must end for the watermark to move, and only a checkpoint lets a job recover.
+# It would do so for ever, and hide a fault that is there to stay.
 _FLINK_STREAMING = (
     "--checkpointing_interval=10000",
+    "--number_of_execution_retries=10",
+    "--execution_retry_delay=3000",
     "--max_bundle_size=1000",
-    "--max_bundle_time_millis=500",
+    "--max_bundle_time_mills=500",
     "--auto_watermark_interval=200",
 )
 # A worker in another process can only send back the text of its traceback.
@@ -50,6 +55,16 @@ def pipeline_options(arguments: Sequence[str], workers: int, streaming: bool) ->
     if workers > 1 and not streaming:
         ours.append(f"--direct_num_workers={workers}")
     return PipelineOptions([*ours, *arguments, f"--runner={_STREAMING if streaming else _BATCH}"])
+
+
+def checkpoint_options(arguments: Sequence[str], folder: str) -> list[str]:
+    """For a Flink that lives inside its job server. Unlike a cluster it has no place set for its
+    checkpoints, and would hold only 5 MB of them."""
+    master = PipelineOptions(list(arguments)).view_as(FlinkRunnerOptions).flink_master
+    path = Path(folder).absolute().as_uri()
+    return ["--state_backend=filesystem", f"--state_backend_storage_path={path}"] * (
+        master == "[local]"
+    )
 
 
 def new_pipeline(options: PipelineOptions) -> beam.Pipeline:

@@ -98,6 +98,8 @@ class _Cluster(Composite):
             self._lease,
             self._progress,
             rereads,
+            self._saved.first_open if self._saved else None,
+            self._saved.moves if self._saved and streaming else (),
         )
         return Tables(cluster(rows, context, from_files), self._as_rows)
 

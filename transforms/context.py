@@ -1,12 +1,13 @@
 """What every step of one job is given."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from apache_beam.metrics import Metrics
 
 from catdrift.features.plan import Plan
 from catdrift.state.locks import Lease
-from catdrift.state.output import WORK, Checkpoint, Output
+from catdrift.state.output import WORK, Checkpoint, Move, Output, model_name
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Context:
         runs: How many runs have been committed there.
         progress: A local file in which steps note their work, for the progress bar.
         rereads: Whether the source starts with messages that earlier jobs have read.
+        first_open: Rows in earlier windows are late for every key.
+        unmoved: What remains of a commit that was cut short. A stream starts while it is finished.
     """
 
     plan: Plan
@@ -32,6 +35,8 @@ class Context:
     lease: Lease | None = None
     progress: str | None = None
     rereads: bool = False
+    first_open: int | None = None
+    unmoved: tuple[Move, ...] = ()
 
     @property
     def is_bounded(self) -> bool:
@@ -49,7 +54,13 @@ class Context:
         return self.plan.windows.end(window) + delay - 1_000
 
     def checkpoint(self, branch: str, key: str) -> Checkpoint:
-        return self.output.checkpoint(branch, key) if self.output else Checkpoint(branch, key)
+        if self.output is None:
+            return Checkpoint(branch, key)
+        for move in self.unmoved:
+            with suppress(FileNotFoundError):
+                if move.target == model_name(branch, key):
+                    return self.output.read_checkpoint(move.source)
+        return self.output.checkpoint(branch, key)
 
     def did(self, what: str, amount: int) -> None:
         """Count work as a Beam metric. It is also a sign of life, which renews the lease."""

@@ -23,6 +23,7 @@ from catdrift.io.parsed import BadRow, Parsed, parse_json
 from catdrift.io.prepared import Origin, Prepared, prepare
 from catdrift.state import kept_rows
 from catdrift.state.input_stats import ELEMENTS, Place
+from catdrift.state.offsets import AlreadyRejected
 from catdrift.state.saved import Saved
 from catdrift.tables import SCHEMAS
 from catdrift.text import find_column, match_column
@@ -66,6 +67,7 @@ class PrepareElements(beam.DoFn):
     """Takes dicts, `beam.Row`s, Arrow batches or messages."""
 
     context: Context
+    rejected: AlreadyRejected | None = None
     _seen: int = 0
     _names: frozenset[str] = frozenset()
 
@@ -74,11 +76,11 @@ class PrepareElements(beam.DoFn):
         self._bytes = 0
 
     def process(
-        self, element: Any, saved: Saved, timestamp: Any = beam.DoFn.TimestampParam
+        self, element: Any, saved: Saved | None, timestamp: Any = beam.DoFn.TimestampParam
     ) -> Iterator[Any]:
-        # In a stream, each key's own model says which of its rows are late.
-        self._first_open = saved.start.first_open if self.context.is_bounded else saved.first_open
-        self._saved = saved
+        # A stream's own models say which other rows are late, and which have merely been read again.
+        in_stream = None if self.context.rereads else self.context.first_open
+        self._first_open = saved.start.first_open if saved else in_stream
         if isinstance(element, pa.Table | pa.RecordBatch):
             table = flat_table(element)
             self.context.did("rows", len(table))
@@ -150,15 +152,14 @@ class PrepareElements(beam.DoFn):
 
     def _prepare(self, parsed: Parsed, origin: Origin) -> tuple[int, Prepared]:
         prepared = prepare(parsed, origin, self.context.plan, self._first_open)
-        accounted = self._saved.accounted
-        return len(parsed), accounted.unrejected(prepared) if accounted else prepared
+        return len(parsed), self.rejected.left_out(prepared) if self.rejected else prepared
 
     def _check_names(self, prepared: Prepared, size: int) -> None:
         """Refuse a new stream whose first rows lack a column, and have one that is spelt much like it.
 
         Without such a one it may be a field that few messages have.
         """
-        if self.context.is_bounded or self._saved.keys or self._seen >= _FIRST_ROWS:
+        if self.context.is_bounded or self.context.runs or self._seen >= _FIRST_ROWS:
             return
         self._seen, self._names = self._seen + size, self._names.union(prepared.columns)
         if self._seen >= _FIRST_ROWS:

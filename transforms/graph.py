@@ -12,12 +12,14 @@ from apache_beam.pvalue import AsIter, AsSingleton
 from apache_beam.transforms.window import GlobalWindows
 
 from catdrift.batch_steps import Horizon
+from catdrift.state import results
 from catdrift.state import saved as saved_state
 from catdrift.state.input_stats import InputStats
+from catdrift.state.offsets import AlreadyRejected
 from catdrift.state.output import WORK
 from catdrift.state.saved import Saved
 from catdrift.transforms import buffer, chunks, elements, files, grouping, labels
-from catdrift.transforms.batches import Parts, model_key, rejected
+from catdrift.transforms.batches import model_key
 from catdrift.transforms.composite import KeyedUnion
 from catdrift.transforms.context import Context
 from catdrift.transforms.join import Join
@@ -54,13 +56,14 @@ def cluster(rows: beam.PCollection, context: Context, from_files: bool) -> Resul
         | "Start" >> beam.Impulse()
         | "LoadState" >> beam.FlatMap(_load, context).with_outputs("kept", main="saved")
     )
-    # The local streaming runner takes no side input from a step that has several outputs.
+    # Only bounded input has side inputs: Flink cannot checkpoint a stream that has any.
     state = loaded.saved | "Saved" >> beam.Map(lambda saved: saved)
     saved, input_stats = AsSingleton(state), None
     if from_files:
         prepared, cuts = rows | files.PrepareFiles(saved, context)
     else:
-        prepare = beam.ParDo(elements.PrepareElements(context), saved)
+        prepare = elements.PrepareElements(context, _already_rejected(context))
+        prepare = beam.ParDo(prepare, saved if context.is_bounded else None)
         prepared, cuts = rows | beam.WindowInto(GlobalWindows()) | prepare, None
 
     if context.is_bounded:
@@ -89,15 +92,17 @@ def cluster(rows: beam.PCollection, context: Context, from_files: bool) -> Resul
     if from_files and context.output and not context.lease:
         state | "DeleteUnpacked" >> beam.Map(_delete, AsIter(labelled.counts), context)
     parts = [*grouped.parts, labelled.parts, tabulated]
-    if context.rereads:
-        parts = [
-            parts | "AllParts" >> beam.Flatten() | "Unreported" >> beam.Map(_unreported, saved)
-        ]
     return Results(context, state, parts, stepped.models, input_stats)
 
 
+def _already_rejected(context: Context) -> AlreadyRejected | None:
+    if context.output and context.rereads:
+        return AlreadyRejected.of(results.Results(context.output.folder).parts("rejected"))
+    return None
+
+
 def _load(_: bytes, context: Context) -> Iterator[Any]:
-    saved = saved_state.load(context.output, context.rereads) if context.output else Saved()
+    saved = saved_state.load(context.output) if context.output else Saved()
     for name in saved.kept_rows:
         yield beam.pvalue.TaggedOutput("kept", elements.kept(name, context))
     yield saved
@@ -110,12 +115,6 @@ def _horizons(stats: InputStats, saved: Saved, context: Context) -> Iterator[tup
     for branch, key in sorted({*stats.keys, *saved.keys, *unkeyed}):
         horizon = Horizon(stats.complete_before(plan, branch), stats.final_before(plan, branch))
         yield model_key(branch, key), horizon
-
-
-def _unreported(made: Parts, saved: Saved) -> Parts:
-    if saved.accounted is None or made.window:
-        return made
-    return rejected(saved.accounted.unreported(made.parts[0].rows))
 
 
 def _delete(_: Saved, labelled: object, context: Context) -> None:

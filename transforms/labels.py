@@ -16,6 +16,7 @@ from catdrift.model.cluster_counts import ClusterCounts, label_all
 from catdrift.model.methods import method_of
 from catdrift.model.outcomes import Labeller, Labels
 from catdrift.result_rows import assignments, window_tables
+from catdrift.state.offsets import Offset, beyond
 from catdrift.transforms.batches import KEPT, Batch, Part, Parts, WindowId, rejected
 from catdrift.transforms.context import Context
 
@@ -27,12 +28,14 @@ class WindowModel:
     Attributes:
         labeller: None if the model had gone past the window already, so that they are late.
         verdict_at: The name under which the window's verdict waits for their counts.
+        offsets: Messages up to these are not late, but have been read again.
     """
 
     window: WindowId
     labeller: Labeller | None = None
     verdict_at: str = ""
     provisional: bool = False
+    offsets: tuple[Offset, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,8 @@ def label(joined: list[Batch | Packed[list[WindowModel]]], context: Context) -> 
     rows, method = batch.open(plan), method_of(plan, branch)
     inputs = batch.events.open() if batch.events else rows
     if not all(model.labeller for model in models.values()):
-        yield rejected(reject(inputs, LATE, plan, branch))
+        if len(late := beyond(inputs, next(iter(models.values())).offsets)):
+            yield rejected(reject(late, LATE, plan, branch))
         return
 
     labels = Labels(np.empty(len(rows), int), np.empty(len(rows)), np.empty(len(rows), bool))

@@ -26,6 +26,7 @@ from catdrift.batch_steps import BatchSteps, Horizon
 from catdrift.io.packed import Packed, pack
 from catdrift.keyed_model import JudgedWindow, KeyedModel, Step
 from catdrift.model.step import ModelState
+from catdrift.state.output import Checkpoint
 from catdrift.summaries import Summary
 from catdrift.transforms.batches import WindowId
 from catdrift.transforms.context import Context
@@ -91,9 +92,9 @@ class StepModels(beam.DoFn):
         if (windows := queue.read()) is None:
             saved = self.context.checkpoint(branch, key)
             model.write((pack(saved.stream), saved.window))
-            windows = WindowQueue(saved.window)
+            windows = WindowQueue(self._last_final(saved), offsets=saved.offsets)
         if isinstance(news, Summary) and windows.is_late(news.window):
-            late = pack([WindowModel((branch, key, news.window))])
+            late = pack([WindowModel((branch, key, news.window), offsets=windows.offsets)])
             yield from (TaggedOutput("labellers", (batch, (-1, late))) for batch in news.batches)
         elif isinstance(news, Summary):
             waiting.add(news)
@@ -121,6 +122,12 @@ class StepModels(beam.DoFn):
         windows.close(lambda window: self.context.closing(window, branch) <= fired.micros)
         yield from self._take_closed(branch, key, windows, waiting, model, close)
         queue.write(windows)
+
+    def _last_final(self, saved: Checkpoint) -> int | None:
+        if (first_open := self.context.first_open) is None or not self.context.rereads:
+            return saved.window
+        last = self.context.plan.final_before(first_open, saved.branch) - 1
+        return last if saved.window is None else max(last, saved.window)
 
     def _take_all(self, branch: str, key: str, found: list[Summary | Horizon]) -> Iterator[Any]:
         horizon = next(each for each in found if isinstance(each, Horizon))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from catdrift.features.plan import Plan
 from catdrift.keyed_model import JudgedWindow
+from catdrift.state.offsets import Offset
 from catdrift.summaries import Summary
 
 
@@ -46,6 +47,7 @@ class WindowQueue:
             rows first, so this one was closed by time.
         passed: Windows that other keys have gone beyond, in which this one may have no rows.
         reported: The latest empty window that was sent on before any later row came.
+        offsets: How far this key had come in a Kafka topic when the job took it up.
     """
 
     taken: int | None
@@ -56,6 +58,7 @@ class WindowQueue:
     serial: int = 0
     passed: set[int] = field(default_factory=set)
     reported: int | None = None
+    offsets: tuple[Offset, ...] = ()
 
     def note(self, news: Summary | Signal) -> None:
         if isinstance(news, ShardOpened):

@@ -5,6 +5,7 @@ Every file has a name that a retry chooses again, even from an earlier snapshot 
 
 import hashlib
 import json
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 from apache_beam.coders import PickleCoder, VarIntCoder
-from apache_beam.pvalue import AsSingleton, TaggedOutput
+from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.userstate import BagStateSpec, ReadModifyWriteStateSpec
 from apache_beam.transforms.window import FixedWindows
 
@@ -35,6 +36,8 @@ from catdrift.transforms.models import TakenWindow
 from catdrift.transforms.sink import LEAST_FILE_BYTES, Sink, merged, size_of
 from catdrift.transforms.windows import keeping_late
 
+_BEGIN_SECONDS = 600
+
 
 @dataclass(frozen=True)
 class _Made:
@@ -53,12 +56,11 @@ class _Written:
 
 
 def write_windows(results: Results, sink: Sink) -> beam.PCollection:
-    begun = AsSingleton(results.saved | "Begin" >> beam.Map(_begin, sink))
+    results.saved | "Begin" >> beam.Map(_begin, sink)
     parts = (
         results.parts
         | beam.Flatten()
-        | "WriteLarge"
-        >> beam.FlatMap(_write_large, begun, sink).with_outputs("rejected", main="own")
+        | "WriteLarge" >> beam.FlatMap(_write_large, sink).with_outputs("rejected", main="own")
     )
     (
         [parts.rejected]
@@ -67,28 +69,33 @@ def write_windows(results: Results, sink: Sink) -> beam.PCollection:
         | beam.GroupByKey()
         | "WriteRejected" >> beam.Map(_write_rejected, sink)
     )
-    taken = results.models | "AwaitParts" >> beam.Map(_awaiting, begun)
+    taken = results.models | "AwaitParts" >> beam.Map(_awaiting)
     written = (
         [taken, parts.own] | Join(is_bounded=False) | "WriteSmall" >> beam.Map(_write_small, sink)
     )
     return [written] | "ByModel" >> KeyedUnion() | "Commit" >> beam.ParDo(_CommitInOrder(sink))
 
 
-def _begin(saved: Saved, sink: Sink) -> bool:
+def _begin(saved: Saved, sink: Sink) -> None:
     with sink.locked():
         streamed.begin(sink.run, saved.orphans)
-    return True
 
 
-def _awaiting(taken: TakenWindow, begun: bool) -> tuple[str, tuple[int, TakenWindow]]:
+def _awaiting(taken: TakenWindow) -> tuple[str, tuple[int, TakenWindow]]:
     return json.dumps(taken.window), (taken.parts, taken)
 
 
 def _check_owner(sink: Sink) -> None:
+    """Wait for the job's first commit, which a step beside these makes."""
+    run, deadline = sink.run, time.monotonic() + _BEGIN_SECONDS
+    while not (saved := run.output.manifest()) or saved.run < run.number or saved.moves:
+        if time.monotonic() > deadline:
+            raise StateError(f"This job has not been able to begin in {run.output.folder}.")
+        time.sleep(0.2)
+    if saved.token != run.token:
+        raise StateError(f"Another run has changed {run.output.folder}, so this one stops.")
     if sink.context.lease:
         sink.context.lease.check()
-    elif not sink.run.is_committed():
-        raise StateError(f"Another run has changed {sink.run.output.folder}, so this one stops.")
 
 
 def _write(part: Part, window: WindowId | None, name: str, sink: Sink) -> str:
@@ -99,7 +106,7 @@ def _write(part: Part, window: WindowId | None, name: str, sink: Sink) -> str:
     return target
 
 
-def _write_large(made: Parts, begun: bool, sink: Sink) -> Iterator[Any]:
+def _write_large(made: Parts, sink: Sink) -> Iterator[Any]:
     if made.window is None:
         for part in made.parts:
             step = max(1, len(part.rows) * 8 * LEAST_FILE_BYTES // max(size_of(part), 1))

@@ -14,8 +14,6 @@ from catdrift.features.rows import Rows
 from catdrift.features.tokens import Tokens
 from catdrift.tables import build
 
-DUPLICATE = "duplicate"
-
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
@@ -40,7 +38,7 @@ def gather(rows: Rows, plan: Plan, branch: str) -> Gathered:
     rejected = [build("rejected", {"reason": []})]
     if "fingerprint" in rows:
         repeats = _repeats(rows)
-        rejected.append(reject(rows.take(repeats), DUPLICATE, plan, branch))
+        rejected.append(reject(rows.take(repeats), "duplicate", plan, branch))
         rows = rows.take(np.delete(np.arange(len(rows)), repeats)) if len(repeats) else rows
     if not is_event_log(plan, branch) or not len(rows):
         return Gathered(rows, rows, pa.concat_tables(rejected))

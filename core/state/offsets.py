@@ -5,19 +5,18 @@ the rows that wait in the runner's state, and those would be lost with the job.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catdrift.arrays import Flags, Hashes
+from catdrift.arrays import Flags, Hashes, places_in
 from catdrift.features.columns import single
-from catdrift.features.related_rows import DUPLICATE
 from catdrift.features.rows import Rows
 from catdrift.hashing import combine, hash_texts
-from catdrift.io.prepared import LATE, Prepared
+from catdrift.io.prepared import Prepared
 
 _SOURCE = r"^kafka:(?P<partition>[^/]+/\d+)/(?P<offset>\d+)@"
 
@@ -53,49 +52,42 @@ def once_each(rows: Rows) -> Rows:
     return rows.where(wanted)
 
 
+def beyond(rows: Rows, offsets: Iterable[Offset]) -> Rows:
+    """Without the messages up to these offsets."""
+    last, sources = {each.partition: each.offset for each in offsets}, single(rows.facts["source"])
+    new = [
+        each is None or each.offset > last.get(each.partition, -1)
+        for each in _located(sources.dictionary)
+    ]
+    return rows.where(np.array(new, bool)[sources.indices.to_numpy()])
+
+
 @dataclass(frozen=True, eq=False)
-class Accounted:
-    """What earlier jobs have done.
+class AlreadyRejected:
+    """A hash of the source and branch of each message that is in the `rejected` table."""
 
-    Attributes:
-        rejected: A hash of the source and branch of each message in the `rejected` table.
-    """
-
-    offsets: dict[str, int]
-    rejected: Hashes
+    hashes: Hashes
 
     @classmethod
-    def of(cls, offsets: Iterable[Offset], rejected: Iterable[pa.Table]) -> Self:
-        own = (table.filter(_from_kafka(table["source"])) for table in rejected)
+    def of(cls, parts: Iterable[pa.Table]) -> Self:
+        own = (table.filter(_from_kafka(table["source"])) for table in parts)
         hashes = [_hashes(table["source"], table["branch"]) for table in own]
-        return cls(
-            {each.partition: each.offset for each in highest(offsets)},
-            np.unique(np.concatenate([np.zeros(0, np.uint64), *hashes])),
-        )
+        return cls(np.unique(np.concatenate([np.zeros(0, np.uint64), *hashes])))
 
-    def unrejected(self, prepared: Prepared) -> Prepared:
-        """A message that was late once is not counted now."""
+    def left_out(self, prepared: Prepared) -> Prepared:
+        """Such a message is neither rejected again nor, if it was late then, counted now."""
         rows = {
-            branch: each.where(
-                ~self._is_rejected(each.facts["source"], pa.repeat(branch, len(each)))
-            )
+            branch: each.where(~self._has(each.facts["source"], pa.repeat(branch, len(each))))
             for branch, each in prepared.rows.items()
         }
-        return Prepared(rows, prepared.rejected, prepared.columns)
+        faults = prepared.rejected
+        faults = faults.filter(~self._has(faults["source"], faults["branch"]))
+        return replace(prepared, rows=rows, rejected=faults)
 
-    def unreported(self, rejected: pa.Table) -> pa.Table:
-        """Rows of `rejected`, less those that are there only for having been read again."""
-        read = [
-            each is not None and each.offset <= self.offsets.get(each.partition, -1)
-            for each in _located(rejected["source"])
-        ]
-        again = pc.is_in(rejected["reason"], pa.array([LATE, DUPLICATE])).to_numpy() & read
-        return rejected.filter(~(again | self._is_rejected(rejected["source"], rejected["branch"])))
-
-    def _is_rejected(self, sources: pa.Array, branches: pa.Array) -> Flags:
+    def _has(self, sources: pa.Array, branches: pa.Array) -> Flags:
         both = pa.nulls(len(sources), pa.string())
-        found = (np.isin(_hashes(sources, each), self.rejected) for each in (branches, both))
-        return np.logical_or(*found)
+        found = (places_in(self.hashes, _hashes(sources, each)) for each in (branches, both))
+        return np.minimum(*found) < len(self.hashes)
 
 
 def _located(sources: pa.Array) -> list[Offset | None]:

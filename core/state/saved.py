@@ -8,10 +8,8 @@ from catdrift.errors import StateError
 from catdrift.io import files
 from catdrift.model.step import ModelState
 from catdrift.state.input_stats import Start
-from catdrift.state.offsets import Accounted
 from catdrift.state.output import MODELS, ROWS, Checkpoint, Manifest, Output, stream_name
 from catdrift.state.pieces import ReadPosition
-from catdrift.state.results import Results
 from catdrift.tables import SCHEMAS
 
 
@@ -21,27 +19,23 @@ class Saved:
 
     Attributes:
         start: Where a batch run goes on from.
-        first_open: Rows in earlier windows are late for every key.
         keys: Each branch and key that has a model.
         provisional: The results and rows of windows that may be reopened.
         orphans: What a streaming job wrote of windows that it died before recording.
-        accounted: For a job that reads a Kafka topic again, what has been done with it.
     """
 
     start: Start = field(default_factory=Start)
-    first_open: int | None = None
     marks: tuple[ReadPosition, ...] = ()
     keys: tuple[tuple[str, str], ...] = ()
     provisional: tuple[str, ...] = ()
     orphans: tuple[str, ...] = ()
-    accounted: Accounted | None = None
 
     @property
     def kept_rows(self) -> list[str]:
         return [n for n in self.provisional if n.startswith(ROWS) and n.endswith(".parquet")]
 
 
-def load(output: Output, rereads: bool = False) -> Saved:
+def load(output: Output) -> Saved:
     """Finish a commit that was cut short, and check that no part of the state is lost."""
     if (manifest := output.manifest()) is None:
         return Saved()
@@ -58,15 +52,12 @@ def load(output: Output, rereads: bool = False) -> Saved:
         )
     unnamed = set(rows) - set(provisional)
     orphans = {*unnamed, *_results_of(unnamed, output, checkpoints)} - set(provisional)
-    offsets = (offset for each in checkpoints for offset in each.offsets)
     return Saved(
         Start(manifest.position, manifest.clock, _first_open(manifest, checkpoints)),
-        manifest.first_open,
         manifest.marks,
         tuple((each.branch, each.key) for each in checkpoints),
         provisional,
         tuple(sorted(orphans)),
-        Accounted.of(offsets, Results(output.folder).parts("rejected")) if rereads else None,
     )
 
 

@@ -107,6 +107,7 @@ def begin(run: Run, orphans: Sequence[str]) -> None:
     """
     manifest = run.output.manifest() or Manifest(run.plan)
     if manifest.token == run.token:  # The runner has started the job again.
+        run.output.finish(manifest)
         return
     pending: dict[tuple[str, str], dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     written: list[tuple[bytes, str]] = []
@@ -128,7 +129,7 @@ def begin(run: Run, orphans: Sequence[str]) -> None:
     replace(run, replaces=(*manifest.provisional, *orphans)).publish(
         replace(manifest, totals=RunTotals()), staged
     )
-    run.output.clear(WORK)
+    run.output.clear(WORK if files.is_cloud(run.output.folder) else run.work)
 
 
 def _dealt_out(run: Run, names: Sequence[str]) -> Iterator[tuple[tuple[str, str, int], str, bytes]]:
