@@ -26,6 +26,8 @@ _STREAMING = "apache_beam.runners.direct.direct_runner.BundleBasedDirectRunner"
 # It would do so for ever, and hide a fault that is there to stay.
 _FLINK_STREAMING = (
     "--checkpointing_interval=10000",
+    # Otherwise the watermark can overtake the rows that a checkpoint holds back.
+    "--finish_bundle_before_checkpointing",
     "--number_of_execution_retries=10",
     "--execution_retry_delay=3000",
     "--max_bundle_size=1000",

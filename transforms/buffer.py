@@ -1,6 +1,7 @@
 """Unbounded rows into batches. A shard holds its rows until the watermark closes their window."""
 
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ from apache_beam.utils.timestamp import Timestamp
 from catdrift.arrays import offsets_of
 from catdrift.features.related_rows import gather, is_event_log
 from catdrift.features.rows import Rows
+from catdrift.features.times import SECOND
 from catdrift.io.packed import Packed, pack
 from catdrift.state.offsets import once_each
 from catdrift.summaries import Summary, summarise
@@ -31,13 +33,16 @@ from catdrift.transforms.drain import DetectDrain
 from catdrift.transforms.elements import PreparedBatch
 from catdrift.transforms.silence import FindSilentKeys, by_branch
 from catdrift.transforms.summaries import Grouped
-from catdrift.transforms.window_queue import ShardOpened
+from catdrift.transforms.window_queue import LateBatch, ShardOpened
 
 SHARDS = 8
 # About the most that one element holds: a tenth of Dataflow's limit.
 ELEMENT_BYTES = 8 * 2**20
 # Messages often come one at a time, and one row packs badly, so every so many are packed together.
 LOOSE_ELEMENTS = 128
+# A closed shard refuses rows until its model is sure to have gone past it. Their duplicates, or the
+# rest of their cases, have left.
+_REMEMBERED = 3_600 * SECOND
 
 
 @dataclass(eq=False)
@@ -64,7 +69,7 @@ class BufferRows(Composite):
         if not self.ends:
             signals.append([sharded.live] | "Live" >> KeyedUnion() | beam.ParDo(DetectDrain()))
         if self.context.plan.settings.key:
-            opened = [held.opened | beam.Map(by_branch)] | "ByBranch" >> KeyedUnion()
+            opened = [held.opened | beam.FlatMap(by_branch)] | "ByBranch" >> KeyedUnion()
             signals.append(opened | beam.ParDo(FindSilentKeys()))
         return Grouped(held.batches, [held.summaries], [sharded.parts, held.parts]), signals
 
@@ -129,7 +134,7 @@ class _HoldRows(beam.DoFn):
 
     ROWS = BagStateSpec("rows", PickleCoder())
     LOOSE = BagStateSpec("loose", PickleCoder())
-    # The windows that have rows, and the number of loose elements.
+    # The windows that have rows, the number of loose elements, and the last window that closed.
     HELD = ReadModifyWriteStateSpec("held", PickleCoder())
     CLOSE = TimerSpec("close", TimeDomain.WATERMARK)
 
@@ -143,14 +148,14 @@ class _HoldRows(beam.DoFn):
     ) -> Iterator[tuple[str, ShardOpened]]:
         address, (window, packed) = element
         branch, key, *_ = json.loads(address)
-        windows, count = held.read() or (frozenset(), 0)
+        windows, count, closed = held.read() or (frozenset(), 0, None)
         if packed.size * LOOSE_ELEMENTS > ELEMENT_BYTES:
             rows.add(packed)
         else:
             loose.add(packed)
             if not (count := (count + 1) % LOOSE_ELEMENTS):
                 rows.add(pack(_opened(loose)))
-        held.write((windows | {window}, count))
+        held.write((windows | {window}, count, closed))
         if window not in windows:
             close.set(Timestamp(micros=self.context.closing(min(windows | {window}), branch)))
             yield model_key(branch, key), ShardOpened(window)
@@ -165,17 +170,24 @@ class _HoldRows(beam.DoFn):
         close: Any = beam.DoFn.TimerParam(CLOSE),
     ) -> Iterator[Any]:
         (branch, key, *_), plan = json.loads(address), self.context.plan
-        window, *later = sorted(held.read()[0])
+        windows, _, closed = held.read()
+        if not windows:
+            held.clear()
+            return
+        window, *later = sorted(windows)
+        is_late = closed is not None and window <= closed
         found = _opened(rows, loose)
         gathered = gather(once_each(found) if self.context.rereads else found, plan, branch)
-        held.clear()
+        held.write((frozenset(later), 0, closed if is_late else window))
         if later:  # Cases that went on past this window wait for the window of their last event.
             for each in pack_within_limit(
                 gathered.inputs.where(gathered.inputs["window"] > window)
             ):
                 rows.add(each)
-            held.write((frozenset(later), 0))
             close.set(Timestamp(micros=self.context.closing(later[0], branch)))
+        elif not is_event_log(plan, branch):
+            now = max(time.time_ns() // 1_000, self.context.closing(window, branch))
+            close.set(Timestamp(micros=now + _REMEMBERED))
         if len(gathered.rejected):
             yield TaggedOutput("parts", rejected(gathered.rejected))
 
@@ -184,5 +196,8 @@ class _HoldRows(beam.DoFn):
         events = inputs if is_event_log(plan, branch) else None
         for batch, own in _batches(branch, units, events) if len(units) else ():
             yield TaggedOutput("batches", (batch.name, (1, batch)))
+            if is_late:
+                yield model_key(branch, key), LateBatch(window, batch.name)
+                continue
             summaries += [each for _, each in summarise(own, np.arange(len(own)), batch.name, 1)]
         yield TaggedOutput("summaries", (branch, key, 0, Summary.merge(summaries).shortlisted()))

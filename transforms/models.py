@@ -31,7 +31,7 @@ from catdrift.summaries import Summary
 from catdrift.transforms.batches import WindowId
 from catdrift.transforms.context import Context
 from catdrift.transforms.labels import Verdicts, WindowModel
-from catdrift.transforms.window_queue import Signal, WindowQueue
+from catdrift.transforms.window_queue import LateBatch, Signal, WindowQueue
 
 # Neighbouring windows' models are much alike, so they are compressed together.
 _STEPS_SENT_TOGETHER = 32
@@ -93,9 +93,12 @@ class StepModels(beam.DoFn):
             saved = self.context.checkpoint(branch, key)
             model.write((pack(saved.stream), saved.window))
             windows = WindowQueue(self._last_final(saved), offsets=saved.offsets)
-        if isinstance(news, Summary) and windows.is_late(news.window):
+        if isinstance(news, LateBatch) or (
+            isinstance(news, Summary) and windows.is_late(news.window)
+        ):
             late = pack([WindowModel((branch, key, news.window), offsets=windows.offsets)])
-            yield from (TaggedOutput("labellers", (batch, (-1, late))) for batch in news.batches)
+            batches = [news.name] if isinstance(news, LateBatch) else news.batches
+            yield from (TaggedOutput("labellers", (batch, (-1, late))) for batch in batches)
         elif isinstance(news, Summary):
             waiting.add(news)
         windows.note(news)

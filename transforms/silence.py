@@ -9,12 +9,13 @@ from apache_beam.coders import PickleCoder
 from apache_beam.transforms.userstate import BagStateSpec, ReadModifyWriteStateSpec
 
 from catdrift.keyed_model import MOST_EMPTY
-from catdrift.transforms.window_queue import ShardOpened, WindowPassed
+from catdrift.transforms.window_queue import ShardOpened, Signal, WindowPassed
 
 
-def by_branch(element: tuple[str, ShardOpened]) -> tuple[str, tuple[str, int]]:
-    name, opened = element
-    return json.loads(name)[0], (name, opened.window)
+def by_branch(element: tuple[str, Signal]) -> Iterator[tuple[str, tuple[str, int]]]:
+    name, signal = element
+    if isinstance(signal, ShardOpened):
+        yield json.loads(name)[0], (name, signal.window)
 
 
 class FindSilentKeys(beam.DoFn):

@@ -18,6 +18,14 @@ class ShardOpened:
 
 
 @dataclass(frozen=True)
+class LateBatch:
+    """Rows that came to a shard after it had closed their window."""
+
+    window: int
+    name: str
+
+
+@dataclass(frozen=True)
 class WindowPassed:
     """Some key has rows after this window, and so far this key has none in it."""
 
@@ -29,7 +37,7 @@ class Drained:
     """The watermark has jumped to the end of time."""
 
 
-Signal = ShardOpened | WindowPassed | Drained
+Signal = ShardOpened | LateBatch | WindowPassed | Drained
 
 
 @dataclass
@@ -67,7 +75,7 @@ class WindowQueue:
             self.drained = True
         elif isinstance(news, WindowPassed):
             self.passed.add(news.window)
-        elif not self.is_late(news.window):
+        elif not isinstance(news, LateBatch) and not self.is_late(news.window):
             self.open_shards[news.window] += -news.closed_shards if isinstance(news, Summary) else 1
 
     def is_late(self, window: int) -> bool:

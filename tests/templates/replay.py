@@ -34,4 +34,4 @@ if __name__ == "__main__":
             produce(map(json.loads, path.read_text().splitlines()))
             wanted = json.loads((folder / f"sizes-{number}.json").read_text())
             with started([FLINK, URL, "--output", folder / "out", *sys.argv[2:]]) as job:
-                wait_for(lambda wanted=wanted: is_done(folder / "out", wanted), job, 100)
+                wait_for(lambda wanted=wanted: is_done(folder / "out", wanted), job, 150)
