@@ -58,7 +58,7 @@ def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
     (large, memory), parse = run(path, daily), min(parse_seconds(path) for _ in range(2))
     yield [
         "10 million rows, against Arrow's one-thread parse",
-        "6×, 1 GB",
+        "5×, 1 GB",
         f"{large / parse:.1f}×, {memory:,.0f} MB",
         f"{large:.1f} s, {parse:.1f} s",
     ]
@@ -68,12 +68,31 @@ def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
         f"{large / small:.1f}×, memory {memory / small_memory:.2f}×",
         f"{small:.1f} s, {large:.1f} s",
     ]
-    two, _ = run(path, f"{daily} --workers 2")
+    rows = pyarrow.csv.read_csv(path)
+    pyarrow.csv.write_csv(
+        rows.take(np.random.default_rng(0).permutation(len(rows))), path, UNQUOTED
+    )
+    shuffled, memory = run(path, daily)
     yield [
-        "Two workers against one, as a speed-up",
+        "The same rows in random order",
+        "1 GB",
+        f"{shuffled / parse:.1f}×, {memory:,.0f} MB",
+        f"{shuffled:.1f} s",
+    ]
+    place = np.arange(len(rows))
+    rows = rows.append_column("ref", [place]).append_column("case", [place // 50 * 7 + place % 7])
+    pyarrow.csv.write_csv(rows, path, UNQUOTED)
+    log = "--time time --window 1d --case case --event status --idle-gap 30m"
+    for name, options in (("With `--id`", f"{daily} --id ref"), ("As an event log", log)):
+        seconds, memory = run(path, options)
+        yield [name, "2 GB", f"{memory:,.0f} MB", f"{seconds:.1f} s"]
+    path = flight_like(folder, path, 30 * MILLION)
+    one, two = (run(path, f"{daily} --workers {workers}")[0] for workers in (1, 2))
+    yield [
+        "30 million rows, two workers against one, as a speed-up",
         "1.5× or more",
-        f"{large / two:.2f}×",
-        f"{two:.1f} s",
+        f"{one / two:.2f}×",
+        f"{one:.1f} s, {two:.1f} s",
     ]
     few, many = (
         run(flight_like(folder, scratch / "rows.csv", 200 * n, days=n), daily)[0]

@@ -15,7 +15,7 @@ from catdrift.errors import InputError
 from catdrift.features import items
 from catdrift.features.columns import as_text, flat_table, text_table
 from catdrift.features.field_choice import choose_fields
-from catdrift.features.fields import record_tokens
+from catdrift.features.fields import distinct_records, record_tokens
 from catdrift.features.samples import Sample
 from catdrift.features.tokens import Tokens
 from catdrift.io import files
@@ -108,12 +108,12 @@ class _Clusterer:
         and the rhythm of the hours and weekdays is learned.
         """
         start, state = _local_time(time), self._state
-        method, tokens = self._tokens(window)
+        method, distinct = self._distinct(window)
         rules = self._rules(method)
-        if tokens is None:
+        if distinct is None:
             taken = step(method, rules, state.stream, Window(state.windows, None, start))
             return self._record(method, *taken)
-        tokens, places = tokens.distinct()
+        tokens, places = distinct
         sample = Sample.of(tokens, places)
         taken = step(method, rules, state.stream, Window(state.windows, sample.bounded(), start))
         return self._record(method, *taken, (sample, places))
@@ -141,6 +141,10 @@ class _Clusterer:
     def _tokens(self, rows: Any, learning: bool = True) -> tuple[Any, Tokens | None]:
         """The method, settled by these rows if they are the first, and the rows as tokens."""
         raise NotImplementedError
+
+    def _distinct(self, rows: Any) -> tuple[Any, tuple[Tokens, Ints] | None]:
+        method, tokens = self._tokens(rows)
+        return method, None if tokens is None else tokens.distinct()
 
     def _record(
         self,
@@ -224,18 +228,29 @@ class RecordClusterer(_Clusterer):
         return self._record(method, stream, verdict, (sample, np.arange(len(tokens))))
 
     def _tokens(self, rows: Any, learning: bool = True) -> tuple[Any, Tokens | None]:
+        method, columns = self._columns(rows, learning)
+        return method, record_tokens(columns, method.fields) if columns else None
+
+    def _distinct(self, rows: Any) -> tuple[Any, tuple[Tokens, Ints] | None]:
+        method, columns = self._columns(rows, learning=True)
+        return method, distinct_records(columns, method.fields) if columns else None
+
+    def _columns(self, rows: Any, learning: bool) -> tuple[Any, list[pa.Array]]:
         table, method, settings = flat_table(rows), self._state.method, self._state.settings
         if not table.num_rows:
-            return method, None
+            return method, []
         if not isinstance(method, RecordMethod):
             method = RecordMethod.of(
                 settings, choose_fields(text_table(table), settings, "the rows").fields
             )
         if isinstance(rows, Sequence) and learning:
             table = _with_absent(table, [f.name for f in method.fields])
-        names = table.column_names
-        columns = [as_text(table[find_column(f.name, names, "the rows")]) for f in method.fields]
-        return method, record_tokens(columns, method.fields)
+        found = dict(zip(table.column_names, table.columns, strict=True))
+        names = (
+            f.name if f.name in found else find_column(f.name, found, "the rows")
+            for f in method.fields
+        )
+        return method, [as_text(found[name]) for name in names]
 
 
 class SequenceClusterer(_Clusterer):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from catdrift.features.columns import single
 from catdrift.features.plan import Plan
-from catdrift.features.rows import Rows
+from catdrift.features.rows import Rows, repeated
 from catdrift.keyed_model import JudgedWindow
 from catdrift.model.cluster_counts import ClusterCounts, cluster_rows
 from catdrift.model.outcomes import Labels
@@ -65,5 +65,9 @@ def assignments(rows: Rows, labels: Labels, branch: str, plan: Plan) -> pa.Table
             windows.indices
         )
     facts = {name: rows.facts[name] for name in rows.facts.column_names}
-    head = {"branch": branch, "window_id": facts["window"], "window_start": starts}
-    return build("assignments", facts | head | vars(labels))
+    head = {
+        "branch": repeated(branch, len(rows)),
+        "window_id": facts["window"],
+        "window_start": starts,
+    }
+    return build("assignments", facts | head | vars(labels), coded=("branch", "key", "source"))

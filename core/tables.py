@@ -1,7 +1,7 @@
 """The result tables' columns, as `tables.avsc` declares them."""
 
 import json
-from collections.abc import Mapping, Sized
+from collections.abc import Container, Mapping, Sized
 from importlib.resources import files
 from typing import Any
 
@@ -32,16 +32,21 @@ SCHEMAS = {
 }
 
 
-def build(table: str, columns: Mapping[str, Any]) -> pa.Table:
-    """A result table from columns or single values. Columns that are not given are null."""
+def build(table: str, columns: Mapping[str, Any], coded: Container[str] = ()) -> pa.Table:
+    """A result table from columns or single values. Columns that are not given are null.
+
+    The `coded` ones stay the dictionary arrays that they are given as.
+    """
     sized = {name for name, v in columns.items() if isinstance(v, Sized) and not isinstance(v, str)}
     count, arrays = len(columns[next(iter(sized))]), []
     for field in SCHEMAS[table]:
         value = columns.get(field.name)
-        if field.name not in sized:
+        if field.name in coded:
+            arrays.append(value)
+        elif field.name not in sized:
             arrays.append(pa.repeat(pa.scalar(value, field.type), count))
         elif isinstance(value, pa.Array | pa.ChunkedArray):
             arrays.append(value.cast(field.type))
         else:
             arrays.append(pa.array(value, field.type))
-    return pa.table(arrays, schema=SCHEMAS[table])
+    return pa.table(arrays, names=SCHEMAS[table].names)

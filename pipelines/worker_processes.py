@@ -11,6 +11,8 @@ from typing import Any
 
 import grpc
 
+from catdrift.pipelines.memory import tune_memory
+
 
 def command() -> str:
     """What Beam gives a shell to start a worker."""
@@ -47,6 +49,7 @@ def _end_with(parent: int) -> None:
 if __name__ == "__main__":
     for parent in sys.argv[1:]:
         threading.Thread(target=_end_with, args=[int(parent)], daemon=True).start()
+    tune_memory()
     from apache_beam.runners.worker import sdk_worker_main
 
     sdk_worker_main.main(sys.argv)

@@ -71,7 +71,7 @@ class BufferRows(Composite):
         if self.context.plan.settings.key:
             opened = [held.opened | beam.FlatMap(by_branch)] | "ByBranch" >> KeyedUnion()
             signals.append(opened | beam.ParDo(FindSilentKeys()))
-        return Grouped(held.batches, [held.summaries], [sharded.parts, held.parts]), signals
+        return Grouped(held.batches, [held.summaries], [], [sharded.parts, held.parts]), signals
 
 
 def _shard(batch: PreparedBatch, context: Context) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from apache_beam.pvalue import AsList, AsSingleton
 
 from catdrift.features.rows import Rows
 from catdrift.io.packed import Packed, pack
-from catdrift.state.input_stats import ELEMENTS, BatchStats, InputStats, Place, total_up
+from catdrift.state.input_stats import BatchStats, InputStats, Place, total_up
 from catdrift.state.pieces import Cut
 from catdrift.state.reexports import sketch
 from catdrift.state.saved import Saved
@@ -58,7 +58,7 @@ def _pack(batch: PreparedBatch, saved: Saved, context: Context) -> list[Any]:
     prepared, clock = batch.prepared, saved.start.clock.time
     compared = prepared.rows.get(context.plan.settings.branches[0])
     sketches = [] if compared is None or clock is None else sketch(compared, clock)
-    folder = context.unpacked if batch.place and batch.place[0] != ELEMENTS else None
+    folder = context.unpacked
     rows = {branch: pack(each, folder) for branch, each in prepared.rows.items() if len(each)}
     return [
         Chunk(batch.place, rows, pack(prepared.rejected, folder)),

@@ -97,11 +97,12 @@ class _Cluster(Composite):
             self._saved.run if self._saved else 0,
             self._lease,
             self._progress,
+            from_files,
             rereads,
             self._saved.first_open if self._saved else None,
             self._saved.moves if self._saved and streaming else (),
         )
-        return Tables(cluster(rows, context, from_files), self._as_rows)
+        return Tables(cluster(rows, context), self._as_rows)
 
     def _plan(self) -> Plan:
         settings = self.settings

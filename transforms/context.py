@@ -34,6 +34,7 @@ class Context:
     runs: int = 0
     lease: Lease | None = None
     progress: str | None = None
+    from_files: bool = False
     rereads: bool = False
     first_open: int | None = None
     unmoved: tuple[Move, ...] = ()
@@ -45,7 +46,9 @@ class Context:
     @property
     def unpacked(self) -> str | None:
         """Where files' rows wait for their labels. Without a folder, the runner holds them."""
-        return self.output.path(f"{WORK}/{self.token}/input") if self.output else None
+        if self.output is None or not self.from_files:
+            return None
+        return self.output.path(f"{WORK}/{self.token}/input")
 
     def closing(self, window: int, branch: str) -> int:
         """The watermark that closes a window: its last millisecond, which is what runners count

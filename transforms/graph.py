@@ -50,7 +50,7 @@ class Results:
         return {name: each for name, each in named.items() if each is not None}
 
 
-def cluster(rows: beam.PCollection, context: Context, from_files: bool) -> Results:
+def cluster(rows: beam.PCollection, context: Context) -> Results:
     loaded = (
         rows.pipeline
         | "Start" >> beam.Impulse()
@@ -59,7 +59,7 @@ def cluster(rows: beam.PCollection, context: Context, from_files: bool) -> Resul
     # Only bounded input has side inputs: Flink cannot checkpoint a stream that has any.
     state = loaded.saved | "Saved" >> beam.Map(lambda saved: saved)
     saved, input_stats = AsSingleton(state), None
-    if from_files:
+    if context.from_files:
         prepared, cuts = rows | files.PrepareFiles(saved, context)
     else:
         prepare = elements.PrepareElements(context, _already_rejected(context))
@@ -75,7 +75,7 @@ def cluster(rows: beam.PCollection, context: Context, from_files: bool) -> Resul
 
     summaries = grouped.summaries | CombineWindows(context)
     stepped = (
-        [summaries, *signals]
+        [summaries, *grouped.whole, *signals]
         | "ByModel" >> KeyedUnion()
         | beam.ParDo(StepModels(context)).with_outputs("labellers", "verdicts", main="models")
     )
@@ -89,7 +89,7 @@ def cluster(rows: beam.PCollection, context: Context, from_files: bool) -> Resul
         | "JoinCounts" >> Join(context.is_bounded)
         | "Tabulate" >> beam.Map(labels.tabulate, context)
     )
-    if from_files and context.output and not context.lease:
+    if context.unpacked and not context.lease:
         state | "DeleteUnpacked" >> beam.Map(_delete, AsIter(labelled.counts), context)
     parts = [*grouped.parts, labelled.parts, tabulated]
     return Results(context, state, parts, stepped.models, input_stats)

@@ -1,6 +1,7 @@
 """Bounded rows into batches. They are shuffled only if related rows must meet, or are scattered."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,15 +17,16 @@ from catdrift.features.rows import Rows
 from catdrift.io.packed import Packed, pack
 from catdrift.io.prepared import Prepared
 from catdrift.state.input_stats import InputStats
-from catdrift.transforms.batches import KEPT, Batch, Part, Parts, rejected
+from catdrift.summaries import summarise
+from catdrift.transforms.batches import KEPT, Batch, Part, Parts, model_key, rejected
 from catdrift.transforms.chunks import Chunk
 from catdrift.transforms.composite import Composite, KeyedUnion
 from catdrift.transforms.context import Context
-from catdrift.transforms.summaries import Grouped, batch_outputs
+from catdrift.transforms.summaries import Grouped
 
 GROUP_CELLS = 2_000_000
 MOST_GROUPS = 4_096
-_TAGS = ("cases", "windows", "batches", "summaries")
+_TAGS = ("cases", "windows", "batches", "summaries", "whole")
 
 
 @dataclass(eq=False)
@@ -49,6 +51,7 @@ class GroupRows(Composite):
         return Grouped(
             [each.batches for each in ends] | "Batches" >> beam.Flatten(),
             [each.summaries for each in ends],
+            [each.whole for each in ends],
             [each.parts for each in stages],
         )
 
@@ -72,9 +75,9 @@ def _number(chunk: Chunk, stats: InputStats, context: Context) -> Iterator[Any]:
         else:
             yield from _keep(rows, branch, stats, plan)
             if stats.scattered:
-                yield from _to_windows(rows, branch, stats, plan)
+                yield from _to_windows(rows.with_first_times(), branch, stats, plan)
             else:
-                yield from _outputs(batch, rows, stats, context)
+                yield from _outputs(batch, rows, stats.split, stats, context)
 
 
 def _by_case(
@@ -99,8 +102,8 @@ def _by_window(
             yield rejected(gathered.rejected)
         yield from _keep(gathered.inputs, branch, stats, plan)
         rows = gathered.units
-    packed = pack(rows.without("position", "fingerprint", "time", "absent"))
-    yield from _outputs(Batch(branch, packed), rows, stats, context)
+    packed = pack(rows.without("position", "fingerprint", "time", "absent"), context.unpacked)
+    yield from _outputs(Batch(branch, packed), rows, (), stats, context)
 
 
 def _not_read_again(kept: Rows, stats: InputStats) -> Rows:
@@ -117,13 +120,27 @@ def _keep(rows: Rows, branch: str, stats: InputStats, plan: Plan) -> Iterator[Pa
         yield Parts((Part(KEPT, rows.where(reopenable), True, branch),))
 
 
-def _outputs(batch: Batch, rows: Rows, stats: InputStats, context: Context) -> Iterator[Any]:
+def _outputs(
+    batch: Batch, rows: Rows, split: Container[int], stats: InputStats, context: Context
+) -> Iterator[Any]:
+    """A batch, and a summary of each of its windows. Other batches have more of the `split` ones.
+
+    Beam's cost for each window that it combines is above that of clustering a small one.
+    """
     context.did("to_cluster", len(rows))
-
-    def shards(key: str, window: int) -> int:
-        return stats.shards(context.plan, rows.window_hash(key, window) if stats.large else 0)
-
-    return batch_outputs(batch, rows, shards)
+    yield TaggedOutput("batches", (batch.name, (1, batch)))
+    whole, found = defaultdict(list), list(rows.by_window())
+    firsts = np.array([indices[0] for *_, indices in found], int)
+    for (key, _, indices), window_hash in zip(
+        found, rows.window_hashes(firsts).tolist(), strict=True
+    ):
+        shards = stats.shards(context.plan, window_hash)
+        for shard, summary in summarise(rows, indices, batch.name, shards):
+            if shards > 1 or window_hash in split or context.plan.settings.window_rows:
+                yield TaggedOutput("summaries", (batch.branch, key, shard, summary))
+            else:
+                whole[model_key(batch.branch, key)].append(summary.shortlisted())
+    yield from (TaggedOutput("whole", (name, pack(each))) for name, each in whole.items())
 
 
 def _to_windows(rows: Rows, branch: str, stats: InputStats, plan: Plan) -> Iterator[Any]:

@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -75,7 +75,7 @@ class StepModels(beam.DoFn):
 
     def process(
         self,
-        element: tuple[str, Summary | Horizon | Signal],
+        element: tuple[str, Summary | Packed[list[Summary]] | Horizon | Signal],
         waiting: Any = beam.DoFn.StateParam(WAITING),
         queue: Any = beam.DoFn.StateParam(QUEUE),
         model: Any = beam.DoFn.StateParam(MODEL),
@@ -87,7 +87,7 @@ class StepModels(beam.DoFn):
             waiting.add(news)
             close.set(GlobalWindow().max_timestamp())
             return
-        assert not isinstance(news, Horizon)
+        assert not isinstance(news, Horizon | Packed)
         branch, key = json.loads(name)
         if (windows := queue.read()) is None:
             saved = self.context.checkpoint(branch, key)
@@ -132,10 +132,11 @@ class StepModels(beam.DoFn):
         last = self.context.plan.final_before(first_open, saved.branch) - 1
         return last if saved.window is None else max(last, saved.window)
 
-    def _take_all(self, branch: str, key: str, found: list[Summary | Horizon]) -> Iterator[Any]:
+    def _take_all(self, branch: str, key: str, found: list[Any]) -> Iterator[Any]:
         horizon = next(each for each in found if isinstance(each, Horizon))
         run = BatchSteps(self.context.plan, self.context.checkpoint(branch, key), horizon)
-        steps = run.through(each for each in found if isinstance(each, Summary))
+        whole = [summary for each in found if isinstance(each, Packed) for summary in each.open()]
+        steps = run.through([*whole, *(each for each in found if isinstance(each, Summary))])
         while some := list(islice(steps, _STEPS_SENT_TOGETHER)):
             yield from self._send(branch, key, some)
         yield from run.alarms
@@ -189,7 +190,7 @@ class StepModels(beam.DoFn):
             return plan.complete_before(0, time.time_ns() // 1_000, branch)
         return -(2**62) if context.until is None else plan.complete_before(0, context.until, branch)
 
-    def _send(self, branch: str, key: str, steps: Iterable[Step]) -> Iterator[Any]:
+    def _send(self, branch: str, key: str, steps: Sequence[Step]) -> Iterator[Any]:
         labellers, verdicts, batches = defaultdict(list), defaultdict(list), 0
         for step in steps:
             window, batches = (branch, key, step.window), len(step.batches)
@@ -199,7 +200,7 @@ class StepModels(beam.DoFn):
                 labellers[batch].append(
                     WindowModel(window, step.labeller, verdict_at, step.provisional)
                 )
-            self.context.did("judged", sum(each.rows for each in step.judged))
+        self.context.did("judged", sum(each.rows for step in steps for each in step.judged))
         # The counts matter only in a stream, which sends one step at a time.
         yield from (TaggedOutput("labellers", (n, (-1, pack(m)))) for n, m in labellers.items())
         yield from (TaggedOutput("verdicts", (n, (batches, pack(v)))) for n, v in verdicts.items())

@@ -1,35 +1,31 @@
 """Each window's rows as one summary, so that the one serial step never sees a window's full size."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import apache_beam as beam
-from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 
-from catdrift.features.rows import Rows
-from catdrift.summaries import Summary, summarise
-from catdrift.transforms.batches import Batch, model_key
+from catdrift.summaries import Summary
+from catdrift.transforms.batches import model_key
 from catdrift.transforms.composite import Composite, KeyedUnion
 from catdrift.transforms.context import Context
 from catdrift.transforms.windows import IntoWindows
 
 
 class Grouped(NamedTuple):
-    """The batches by name, PCollections of their summaries, and of the `Parts` made on the way."""
+    """The batches by name, and PCollections of what was made with them.
+
+    Attributes:
+        summaries: Of parts of windows.
+        whole: For each model, a packed list of summaries that have nothing to be merged with.
+    """
 
     batches: beam.PCollection
     summaries: list[beam.PCollection]
+    whole: list[beam.PCollection]
     parts: list[beam.PCollection]
-
-
-def batch_outputs(batch: Batch, rows: Rows, shards: Callable[[str, int], int]) -> Iterator[Any]:
-    """A batch, and a summary of each of its windows. `shards` takes a key and a window."""
-    yield TaggedOutput("batches", (batch.name, (1, batch)))
-    for key, window, indices in rows.by_window():
-        for shard, summary in summarise(rows, indices, batch.name, shards(key, window)):
-            yield TaggedOutput("summaries", (batch.branch, key, shard, summary))
 
 
 class MergeSummaries(beam.CombineFn):

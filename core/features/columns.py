@@ -31,6 +31,8 @@ def single(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """A column as strings. Null and NaN become the empty string; 3.0 becomes `3`; durations, seconds."""
     column = single(column)
+    if isinstance(column, pa.StringArray):
+        return column.fill_null("") if column.null_count else column
     kind = column.type
     if pa.types.is_dictionary(kind):
         column = as_text(column.dictionary).take(column.indices)
@@ -51,7 +53,7 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
                 1e6,
             )
         )
-    elif kind != pa.string():
+    else:
         column = column.cast(pa.string())
     return column.fill_null("") if column.null_count else column
 

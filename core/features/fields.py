@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from catdrift.arrays import Floats, Ints, renumber, string_bytes
 from catdrift.features.numbers import parse_numbers, spell_numbers
 from catdrift.features.tokens import Tokens
+from catdrift.hashing import distinct_hashes, hash_numbers
 from catdrift.text import shorten, tidied
 
 _FEW_WORDS = 16
@@ -76,25 +77,43 @@ def _spell(edge: float) -> str:
 
 def record_tokens(columns: Sequence[pa.Array], fields: Sequence[Field]) -> Tokens:
     """Columns of text, with no nulls, as rows of values."""
-    codes = np.empty((len(fields), len(columns[0])), np.int32)
-    found, count = [], 0
-    for row, column, field in zip(codes, columns, fields, strict=True):
-        places, values = _dictionary(column)
-        if field.kind not in ("text", "exact"):
-            few = len(values) <= _FEW_WORDS
-            binned, values = (
-                _few_values(field, *values.to_pylist()) if few else field.values(values)
-            )
-            places = binned[places]
-        np.add(places, count, out=row, dtype=np.int32)
-        found.append(values)
-        count += len(values)
+    places, values = zip(*map(_coded, columns, fields), strict=True)
+    return _as_tokens(places, values, fields, len(columns[0]))
+
+
+def distinct_records(columns: Sequence[pa.Array], fields: Sequence[Field]) -> tuple[Tokens, Ints]:
+    """`record_tokens(...).distinct()`, without laying out the rows that repeat."""
+    places, values = zip(*map(_coded, columns, fields), strict=True)
+    hashes, factors = np.zeros(len(columns[0]), np.uint64), hash_numbers(len(fields)) | np.uint64(1)
+    for own, factor in zip(places, factors, strict=True):
+        if len(own) > 1:
+            hashes += own.astype(np.uint64) * factor
+    rows, twins = distinct_hashes(hashes)
+    chosen = [own.take(rows) if len(own) > 1 else own for own in places]
+    return _as_tokens(chosen, values, fields, len(rows)), twins
+
+
+def _coded(column: pa.Array, field: Field) -> tuple[Ints, pa.Array]:
+    """Each row's place among the column's values, or the one place of them all."""
+    places, values = _dictionary(column)
+    if field.kind in ("text", "exact"):
+        return places, values
+    few = len(values) <= _FEW_WORDS
+    binned, values = _few_values(field, *values.to_pylist()) if few else field.values(values)
+    return binned.take(places), values
+
+
+def _as_tokens(
+    places: Sequence[Ints], values: Sequence[pa.Array], fields: Sequence[Field], rows: int
+) -> Tokens:
+    codes, sizes = np.empty((len(fields), rows), np.int32), list(map(len, values))
+    for row, own, first in zip(codes, places, accumulate(sizes, initial=0), strict=False):
+        np.add(own, first, out=row, dtype=np.int32)
     # All columns' words are tidied at once, as each call into Arrow costs more than its work.
-    typed = pa.concat_arrays(found)
+    typed = pa.concat_arrays(values)
     words = tidied(typed)
     if any(exact := [field.kind == "exact" for field in fields]):
-        as_typed = np.repeat(exact, list(map(len, found)))
-        words = pc.if_else(as_typed, shorten(typed, exact=True), words)
+        words = pc.if_else(np.repeat(exact, sizes), shorten(typed, exact=True), words)
     return Tokens.from_grid(np.ascontiguousarray(codes.T), words)
 
 
@@ -109,7 +128,7 @@ def _dictionary(column: pa.StringArray) -> tuple[Ints, pa.Array]:
 
     Hashing every cell is most of a window's cost. But logs have many columns that hold one word for
     long stretches, which comparing the bytes with themselves, one word along, finds at once. And
-    flags and codes of one letter are numbers already.
+    flags and short codes of one length are numbers already.
     """
     ends, data = string_bytes(column)
     width = int(ends[1]) if len(column) else 0
@@ -121,6 +140,17 @@ def _dictionary(column: pa.StringArray) -> tuple[Ints, pa.Array]:
             found, places = renumber(data, 128)
             words = list(map(chr, found.tolist()))
             return places, pa.array(words, pa.string())
+        if width <= 8:
+            numbers = np.ndarray(len(column), "<u8", text + bytes(8), strides=width)
+            numbers = pa.py_buffer(numbers & np.uint64(256**width - 1))
+            encoded = pa.Array.from_buffers(
+                pa.uint64(), len(column), [None, numbers]
+            ).dictionary_encode()
+            letters = encoded.dictionary.to_numpy().view(np.uint8).reshape(-1, 8)[:, :width]
+            parts = _multiples(len(letters) + 1, width), letters.tobytes()
+            return encoded.indices.to_numpy(), pa.StringArray.from_buffers(
+                len(letters), *map(pa.py_buffer, parts)
+            )
     encoded = column.dictionary_encode()
     return encoded.indices.to_numpy(), encoded.dictionary
 
@@ -129,6 +159,6 @@ def _is_even(ends: Ints, width: int) -> bool:
     return ends.tobytes() == _multiples(len(ends), width)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _multiples(count: int, width: int) -> bytes:
     return (np.arange(count, dtype=np.int32) * np.int32(width)).tobytes()

@@ -97,12 +97,23 @@ class Rows:
 
     def by_window(self) -> Iterator[tuple[str, int, Ints]]:
         """Each key and window, with the indices of its rows."""
-        keys, windows = self._column("key"), self["window"]
-        codes = keys.indices.to_numpy()
-        order = np.lexsort((windows, codes) if len(keys.dictionary) > 1 else (windows,))
+        keys, windows, order = self._column("key"), self["window"], self._window_order()
+        codes, names = keys.indices.to_numpy(), keys.dictionary.to_pylist()
         for start, stop in runs(codes[order], windows[order]):
             first = order[start]
-            yield keys.dictionary[codes[first]].as_py(), int(windows[first]), order[start:stop]
+            yield names[codes[first]], int(windows[first]), order[start:stop]
+
+    def with_first_times(self) -> Self:
+        """By key and window, each row with the time of the first in its window, which packs well."""
+        rows = self.take(self._window_order())
+        starts = run_starts(rows._column("key").indices.to_numpy(), rows["window"])
+        firsts = np.minimum.reduceat(rows["time"], starts)
+        return rows.with_facts(time=firsts.repeat(np.diff(starts, append=len(rows))))
+
+    def _window_order(self) -> Ints:
+        """NumPy sorts narrow numbers in linear time."""
+        columns = self["window"], self._column("key").indices.to_numpy()
+        return np.lexsort([_from_least(each) for each in columns]) if len(self) else np.arange(0)
 
     def absent(self, rows: Ints) -> tuple[tuple[str, str], ...]:
         """Each column that a file of these rows lacks, with that file's name."""
@@ -117,15 +128,12 @@ class Rows:
             for column in json.loads(each["absent"])
         )
 
-    def key_hashes(self) -> Hashes:
+    def key_hashes(self, rows: Ints | slice = slice(None)) -> Hashes:
         keys = self._column("key")
-        return hash_texts(keys.dictionary).take(keys.indices.to_numpy())
+        return hash_texts(keys.dictionary).take(keys.indices.to_numpy()[rows])
 
-    def window_hash(self, key: str, window: int) -> int:
-        return int(combine(hash_texts(pa.array([key])), np.array([window]).astype(np.uint64))[0])
-
-    def window_hashes(self) -> Hashes:
-        return combine(self.key_hashes(), self["window"].astype(np.uint64))
+    def window_hashes(self, rows: Ints | slice = slice(None)) -> Hashes:
+        return combine(self.key_hashes(rows), self["window"][rows].astype(np.uint64))
 
     def numbered(self, first_index: int, first_position: int, windows: Windows) -> Self:
         """Rows that are numbered within their batch, numbered within their file and the stream."""
@@ -138,8 +146,7 @@ class Rows:
     def window_counts(self) -> tuple[Hashes, Ints]:
         """The hash of each key and window, and its number of rows."""
         starts = run_starts(self._column("key").indices.to_numpy(), self["window"])
-        firsts = type(self)(self.facts.select(["key", "window"]).take(starts), self.tokens)
-        hashes, places = np.unique(firsts.window_hashes(), return_inverse=True)
+        hashes, places = np.unique(self.window_hashes(starts), return_inverse=True)
         return hashes, np.bincount(places, np.diff(starts, append=len(self))).astype(int)
 
     def keys(self) -> list[str]:
@@ -168,8 +175,12 @@ def _narrowed(column: pa.Array) -> tuple[pa.Array | None, int, Any]:
     if column.null_count or not len(column) or (words is None and column.type != pa.int64()):
         return None, 0, column
     numbers = (column if words is None else column.indices).to_numpy()
+    return words, int(numbers.min()), _from_least(numbers)
+
+
+def _from_least(numbers: Ints) -> Ints:
     least = int(numbers.min())
-    return words, least, (numbers - least).astype(np.min_scalar_type(int(numbers.max()) - least))
+    return (numbers - least).astype(np.min_scalar_type(int(numbers.max()) - least))
 
 
 def _widened(columns: dict[str, tuple[pa.Array | None, int, Any]], tokens: Tokens) -> Rows:

@@ -52,6 +52,8 @@ class Sample:
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             Tokens.concat([part.tokens for part in parts]),
             np.concatenate([part.weights for part in parts]),

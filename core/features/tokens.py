@@ -56,7 +56,7 @@ class Tokens:
         return _widened, (
             narrow,
             self.codes.astype(np.min_scalar_type(len(self.words))),
-            self.words,
+            self._texts if len(self.words) <= FEW_ROWS else self.words,
         )
 
     def __len__(self) -> int:
@@ -72,7 +72,13 @@ class Tokens:
 
     def row(self, index: int) -> list[str]:
         codes = self.codes[self.offsets[index] : self.offsets[index + 1]]
+        if len(self.words) <= FEW_ROWS:
+            return [self._texts[code] for code in codes.tolist()]
         return [self.words[code].as_py() for code in codes.tolist()]
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return self.words.to_numpy(zero_copy_only=False).tolist()
 
     def take(self, rows: Ints) -> Self:
         lengths = self.lengths
@@ -109,5 +115,6 @@ class Tokens:
         return hash_spans(hash_texts(self.words).take(self.codes), self.offsets)
 
 
-def _widened(lengths: Ints, codes: Ints, words: pa.StringArray) -> Tokens:
+def _widened(lengths: Ints, codes: Ints, words: pa.StringArray | list[str]) -> Tokens:
+    words = pa.array(words, pa.string()) if isinstance(words, list) else words
     return Tokens(offsets_of(lengths), codes.astype(np.int32), words)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catdrift.errors import InputError
 from catdrift.features import times
@@ -75,8 +76,11 @@ def _with_day_order(plan: Plan, sample: InputSample, entries: Sequence[Entry]) -
 
 
 def _distinct_times(table: pa.Table, name: str) -> pa.Array:
+    """None at all if each begins with its year, which leaves no doubt."""
     column = match_column(name, table.column_names)
-    return pa.array([], pa.string()) if column is None else as_text(table[column]).unique()
+    texts = pa.array([], pa.string()) if column is None else as_text(table[column])
+    year_first = pc.all(pc.equal(pc.find_substring(texts, "-"), 4)).as_py()
+    return texts[:0] if year_first else texts.unique()
 
 
 def check_roles(plan: Plan, parsed: Parsed, source: Source) -> None:

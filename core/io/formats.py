@@ -21,11 +21,24 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 def dumps(table: pa.Table, format: str) -> bytes:
     file = io.BytesIO()
-    write(file, [table], table.schema, format)
+    plain = pa.schema(
+        (f.name, f.type.value_type if pa.types.is_dictionary(f.type) else f.type)
+        for f in table.schema
+    )
+    if format == "parquet":  # It takes dictionaries as they are, which is twice as fast.
+        write(file, [table], table.schema, format, store_schema=plain == table.schema)
+    else:
+        write(file, [table.cast(plain)], plain, format)
     return file.getvalue()
 
 
-def write(file: BinaryIO, tables: Iterable[pa.Table], schema: pa.Schema, format: str) -> None:
+def write(
+    file: BinaryIO,
+    tables: Iterable[pa.Table],
+    schema: pa.Schema,
+    format: str,
+    store_schema: bool = True,
+) -> None:
     records = (
         row for table in tables for batch in table.to_batches(10_000) for row in batch.to_pylist()
     )
@@ -34,7 +47,11 @@ def write(file: BinaryIO, tables: Iterable[pa.Table], schema: pa.Schema, format:
             name for name in schema.names if name not in ("row_index", "id", "record", "events")
         ]
         with pq.ParquetWriter(
-            file, schema, use_dictionary=coded, write_statistics=["window_id", "window_start"]
+            file,
+            schema,
+            use_dictionary=coded,
+            write_statistics=["window_id", "window_start"],
+            store_schema=store_schema,
         ) as writer:
             for table in tables:
                 writer.write_table(table)

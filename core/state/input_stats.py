@@ -99,6 +99,7 @@ class InputStats:
         keys: Each branch and key that has rows.
         large: For the hash of each key and window that is too large for one shard, its shards.
         scattered: Whether the batches each have a few rows of many windows.
+        split: Otherwise, the hashes of the keys and windows that are in several batches.
     """
 
     firsts: dict[Place, tuple[int, int]]
@@ -112,6 +113,7 @@ class InputStats:
     keys: frozenset[tuple[str, str]]
     large: dict[int, int]
     scattered: bool
+    split: frozenset[int]
 
     def shards(self, plan: Plan, window_hash: int) -> int:
         if count := plan.settings.window_rows:  # Batches do not know their count windows yet.
@@ -172,6 +174,7 @@ def total_up(
     end = _advanced(
         start, position, [tick for each in new for tick in each.ticks], plan, now, until
     )
+    scattered = bool((len(fragments) - len(windows)) * _FRAGMENT_CELLS > cells.sum())
     return InputStats(
         firsts,
         tuple(marks),
@@ -183,7 +186,8 @@ def total_up(
         int(cells.sum()),
         frozenset(keys),
         dict(zip(windows[shards > 1].tolist(), shards[shards > 1].tolist(), strict=True)),
-        bool((len(fragments) - len(windows)) * _FRAGMENT_CELLS > cells.sum()),
+        scattered,
+        frozenset(() if scattered else windows[np.bincount(places) > 1].tolist()),
     )
 
 

@@ -15,6 +15,7 @@ import click
 
 from catdrift.errors import InputError
 from catdrift.pipelines.failures import report_error
+from catdrift.pipelines.memory import tune_memory
 from catdrift.pipelines.request import RUN_OPTIONS, Request
 from catdrift.settings import SETTINGS, option
 
@@ -162,6 +163,7 @@ def _unless_beams(failure: threading.ExceptHookArgs) -> None:
 
 def main() -> None:
     quieten()
+    tune_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot take every character.
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(invoke(sys.argv[1:]))

@@ -135,6 +135,8 @@ class RecordMethod:
         found = zip(keys, rows, strict=True)
         return {key: int(regime.ids[own.argmax()]) for key, own in found if own.any()}
 
+    # Small windows are pooled, and leave the model as it is.
+    @lru_cache(maxsize=1)  # noqa: B019
     def labeller(self, model: RecordModel) -> RecordLabeller:
         regime = model.regime
         learned = regime.vocabulary, regime.ids, regime.profiles, regime.earlier, regime.reach()

@@ -1,5 +1,7 @@
 """Record clusters in words: a name from the model, and a profile from the window's rows."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from catdrift.arrays import Ints
@@ -24,11 +26,12 @@ def describe(regime: Regime, data: Encoded, labels: Ints, names: list[str]) -> C
         "share": shares[order],
         "lift": (shares / data.mean[values])[order],
     }
-    named = zip(regime.ids.tolist(), _names(regime, names), strict=True)
+    named = zip(regime.ids.tolist(), _names(regime, tuple(names)), strict=True)
     return ClusterProfile({cluster: {"name": name} for cluster, name in named}, profiles)
 
 
-def _names(regime: Regime, names: list[str]) -> list[str]:
+@lru_cache(maxsize=1)
+def _names(regime: Regime, names: tuple[str, ...]) -> list[str]:
     """Each cluster's telling values: common in it, and rarer elsewhere. One value a field."""
     fields, spellings = regime.vocabulary.fields, regime.vocabulary.spellings
     frequencies = regime.frequencies

@@ -5,11 +5,12 @@ every increment's tail. Here the refused rows only propose groups. A group becom
 takes far more of this window than it would have taken of the past.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from catdrift.arrays import Flags, Floats, Ints, thin
 from catdrift.model.sequences.attributes import Attributes, Encounter
@@ -106,7 +107,7 @@ def _has_risen(window: Matched, taken: Flags, past: Matched, took: Flags) -> boo
     variance = both[drawn_on] * (total - both[drawn_on]) * (now * before)[drawn_on]
     variance = (variance / (total**2 * np.maximum(total - 1, 1))).sum()
     excess = (members - expected - 0.5) / np.sqrt(max(variance, 1e-9))
-    return bool(special.ndtr(-excess) < SIGNIFICANCE)
+    return bool(math.erfc(excess / math.sqrt(2)) / 2 < SIGNIFICANCE)
 
 
 def _join_kin(sample: Matched, taken: Ints) -> Attributes:
