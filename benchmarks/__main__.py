@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-NAMES = ("paper", "incidents", "drift", "sequences", "speed", "scale", "recovery")
+NAMES = ("paper", "incidents", "drift", "sequences", "speed", "scale", "recovery", "nightly")
 
 
 @click.command()

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from catdrift.features.plan import Plan
+from catdrift.limits import EMPTY_WINDOWS
 from catdrift.model.methods import method_of, rules_of
 from catdrift.model.outcomes import ClusterProfile, Labeller, Verdict
 from catdrift.model.step import ModelState, Window, step
 from catdrift.state.output import Checkpoint
 from catdrift.summaries import Summary, window_sample
-
-# A longer gap may well be a stray date, so it gets `empty` rows only for an incident.
-MOST_EMPTY = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +86,7 @@ class KeyedModel:
         """
         if self.window is None:
             return self, []
-        left = max(MOST_EMPTY - self.state.empties, 0)
+        left = max(EMPTY_WINDOWS - self.state.empties, 0)
         between = range(self.window + 1, min(before, complete_before))[:left]
         only_incidents |= before - self.window - 1 > left
         alarms = self.state.alarms

@@ -8,6 +8,8 @@ CLUSTERS = 1_000
 KEYS = 100_000
 KEY_BYTES = 1_000
 WINDOWS = 1_000_000
+# A longer gap may well be a stray date, so it gets `empty` rows only for an incident.
+EMPTY_WINDOWS = 100
 FIRST_YEAR, LAST_YEAR = 1700, 2200
 
 DESCRIBED = (
@@ -18,6 +20,10 @@ DESCRIBED = (
     ("`--k`", f"{CLUSTERS:,}", "The run is refused."),
     ("Keys in one batch run", f"{KEYS:,}", "The run is refused."),
     ("A key's length", f"{KEY_BYTES:,} bytes", "The row is rejected."),
-    ("Windows in one batch run, over all keys", f"{WINDOWS:,}", "The run is refused."),
+    (
+        "Windows in one batch run, over all keys, with the empty ones",
+        f"{WINDOWS:,}",
+        "The run is refused.",
+    ),
     ("A row's year", f"{FIRST_YEAR} to {LAST_YEAR}", "The row is rejected."),
 )

@@ -209,10 +209,22 @@ class Settings:
         if changed:
             raise InputError(
                 f"{where} was made with another {' and '.join(changed)}. "
-                "Leave that out to continue it, or choose a new --output."
+                "Leave that out to continue it, or compute it again with --rebuild."
             )
         asked.check()
         return asked
+
+    def changed(self, given: Mapping[str, Any]) -> Self:
+        """For a rebuild. A saved setting that clashes with a given one goes, with those that need it."""
+        asked = parse(given)
+        pairs = (*_CLASHES, *(pair[::-1] for pair in _CLASHES))
+        gone = {old for new, old in pairs if asked.get(new)}
+        for _ in range(2):
+            gone |= {name for name, needed in _NEEDS if needed in gone}
+        defaults: dict[str, Any] = {name: SETTINGS[name].default for name in gone}
+        settings = replace(self, **defaults | asked)
+        settings.check()
+        return settings
 
     @property
     def branches(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 import apache_beam as beam
@@ -19,7 +19,7 @@ from catdrift.pipelines.worker_processes import listening_on_loopback
 from catdrift.state import locks
 from catdrift.state.output import LOCK, WORK, Manifest, Output
 from catdrift.transforms import ClusterRecords, ClusterSequences, ReadRows, WriteResults
-from catdrift.transforms.cluster import check_windows, settings_of
+from catdrift.transforms.cluster import check_new, check_windows, settings_of
 from catdrift.transforms.context import Context
 
 
@@ -91,8 +91,11 @@ class Job:
 
 
 @contextmanager
-def prepare(request: Request, read: ReadRows | None = None) -> Iterator[Job]:
-    """The job for a request, with its output folder locked. `read` stands in for its input."""
+def prepare(request: Request, read: ReadRows | None = None, waits: bool = True) -> Iterator[Job]:
+    """The job for a request, with its output folder locked. `read` stands in for its input.
+
+    A caller that `waits` for a batch job delivers its alarms, and the job is not told where to.
+    """
     output, arguments = Output(files.absolute(request.output)), request.beam_arguments
     if request.is_streaming and not files.is_cloud(output.folder):
         checkpoints = output.path(f"{WORK}/checkpoints")
@@ -100,13 +103,27 @@ def prepare(request: Request, read: ReadRows | None = None) -> Iterator[Job]:
     options = runners.pipeline_options(arguments, request.workers, request.is_streaming)
     _check_reach(request, options)
     read = read or ReadRows(*request.inputs, time_attribute=request.time_attribute)
-    write = WriteResults(request.output, alert_topic=request.alert_topic)
+    write = WriteResults(
+        request.output,
+        alert_topic=request.channels.topic,
+        alert_url=request.channels.url,
+        caller_tells=waits and read.is_bounded,
+        must_deliver=request.fail_on_drift,
+    )
     # Most mistakes can be refused before anything is created.
-    settings = settings_of(request.settings, output.manifest(), request.output)
-    check_windows(settings, read.is_bounded, request.until)
+    saved = output.manifest()
+    check_windows(
+        settings_of(request.settings, saved, request.output, request.rebuild),
+        read.is_bounded,
+        request.until,
+    )
+    if saved is None:
+        check_new(output, request.inputs)
     with locks.hold(output.path(LOCK), request.take_over, request.is_streaming) as lease:
         try:
             job = _job(request, options, output, lease, read, write)
+            if not waits and job.saved.owed and request.channels:
+                job = replace(job, has_work=True)
         except BaseException:
             lease.release()
             raise
@@ -129,10 +146,12 @@ def _job(
     if is_local and not unfinished:
         output.clear(WORK)
     followed = is_local and runners.is_local(options) and read.is_bounded
-    branches = settings_of(request.settings, saved, request.output).branches
+    branches = settings_of(request.settings, saved, request.output, request.rebuild).branches
     cluster = (ClusterSequences if "sequences" in branches else ClusterRecords)(
         resume=request.output,
         until=request.until,
+        rebuild=request.rebuild,
+        if_alike=request.if_alike,
         lease=lease,
         progress=output.path(f"{WORK}/{lease.token}/progress") if followed else None,
         **request.settings,
@@ -142,12 +161,10 @@ def _job(
     tables | write
 
     context = tables.results.context
-    saved, until = saved or Manifest(context.plan), context.until
+    saved, until = saved if saved and not request.rebuild else Manifest(context.plan), context.until
     moves_clock = until is not None and (saved.clock.time is None or until > saved.clock.time)
     has_work = request.is_streaming or bool(cluster.unread) or moves_clock or unfinished
-    skipped = [
-        name for name in read.skipped if not files.absolute(name).startswith(output.path(""))
-    ]
+    skipped = [name for name in read.skipped if not output.owns(files.absolute(name))]
     return Job(
         request,
         options,

@@ -13,6 +13,7 @@ from catdrift.settings import SETTINGS
 
 # Dataflow sets the number of workers itself.
 _OPTIONAL = {field.name: field for field in RUN_OPTIONS if field.name != "workers"}
+_FLAGS = [name for name, field in _OPTIONAL.items() if field.default is False]
 _REQUIRED = {
     "input": (
         "A gs:// file, folder or glob, or projects/P/subscriptions/S.",
@@ -45,7 +46,7 @@ def metadata() -> dict[str, Any]:
             name,
             field.metadata["help"],
             isOptional=True,
-            paramType="BOOLEAN" if field.default is False else "TEXT",
+            paramType="BOOLEAN" if name in _FLAGS else "TEXT",
         )
         for name, field in _OPTIONAL.items()
     ]
@@ -69,12 +70,12 @@ def request_from(arguments: Sequence[str]) -> Request:
         name = name.replace("-", "_")
         if name == "fail_on_drift":
             raise InputError(
-                "A template cannot wait for its job, so it cannot fail on drift. Use alert_topic."
+                "A template cannot wait for its job, or fail on drift. Use alert_topic or alert_url."
             )
         if not argument.startswith("--") or name not in (*_REQUIRED, *_OPTIONAL):
             beam.append(argument)
         elif value:
-            ours[name] = value.lower() == "true" if name == "take_over" else value
+            ours[name] = value.lower() == "true" if name in _FLAGS else value
     for name in _REQUIRED:
         if name not in ours:
             raise InputError(f"The parameter {name!r} is required.")
@@ -88,7 +89,7 @@ def launch(arguments: Sequence[str]) -> Any:
 
     from catdrift.pipelines.job import prepare
 
-    with prepare(request_from(arguments)) as job:
+    with prepare(request_from(arguments), waits=False) as job:
         if job.has_work:
             return job.launch()
         # A launch that submits no job is reported as failed, so a quiet night gets an empty one.

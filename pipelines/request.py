@@ -1,17 +1,18 @@
 """What a run is asked to do, besides its settings. Declared once, as the settings are."""
 
-import re
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from catdrift.errors import InputError
 from catdrift.io.addresses import check_inputs, check_path, is_stream
+from catdrift.io.channels import Channels
 from catdrift.settings import SETTINGS
 
 
 def _option(default: Any, metavar: str | None, help: str) -> Any:
-    return field(default=default, metadata={"metavar": metavar, "help": help})
+    return field(default=default, repr=False, metadata={"metavar": metavar, "help": help})
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Request:
     output: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     beam_arguments: tuple[str, ...] = ()
+    fail_on_drift: bool = False
     until: str | None = _option(
         None, "TIME|now", "The input is whole up to this time, so earlier windows are complete."
     )
@@ -31,6 +33,17 @@ class Request:
         "For Pub/Sub: the attribute that the watermark follows. Default: the publish time.",
     )
     alert_topic: str | None = _option(None, "TOPIC", "Publish each alarm to projects/P/topics/T.")
+    alert_url: str | None = _option(
+        None, "URL", "POST each alarm to this address, as JSON. CATDRIFT_ALERT_URL sets it too."
+    )
+    rebuild: bool = _option(
+        False, None, "Compute the output again from all of the input, with any changed settings."
+    )
+    if_alike: str | None = _option(
+        None,
+        "new|repeated",
+        "What to take a file for, if it cannot be told whether it repeats another.",
+    )
     take_over: bool = _option(
         False, None, "On gs://, take the output from a job that has been drained or has died."
     )
@@ -41,12 +54,12 @@ class Request:
         check_path(self.output)
         if self.until and self.is_streaming:
             raise InputError("--until is for files. In a stream, the watermark closes windows.")
-        if self.alert_topic and not re.fullmatch(r"projects/[^/]+/topics/[^/]+", self.alert_topic):
-            raise InputError(
-                f"--alert-topic must look like projects/P/topics/T, not {self.alert_topic!r}."
-            )
         if not 1 <= self.workers <= 4_000:
             raise InputError(f"--workers must be from 1 to 4,000, not {self.workers}.")
+
+    @property
+    def channels(self) -> Channels:
+        return Channels(self.alert_topic, self.alert_url or os.environ.get("CATDRIFT_ALERT_URL"))
 
     @property
     def is_streaming(self) -> bool:

@@ -1,6 +1,7 @@
 """Seeded streams of orders and visits, and files of them in every format."""
 
 import csv
+import gzip
 import io
 import json
 import random
@@ -89,7 +90,11 @@ def as_csv(rows, **dialect):
 
 def save(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".csv":
+    if path.suffix == ".gz":
+        path.write_bytes(gzip.compress(as_csv(rows).encode()))
+    elif path.suffix == ".tsv":
+        path.write_text(as_csv(rows, delimiter="\t"), encoding="utf-8")
+    elif path.suffix == ".csv":
         path.write_text(as_csv(rows), encoding="utf-8")
     elif path.suffix == ".jsonl":
         path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")

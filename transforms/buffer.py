@@ -24,13 +24,13 @@ from catdrift.features.related_rows import gather, is_event_log
 from catdrift.features.rows import Rows
 from catdrift.features.times import SECOND
 from catdrift.io.packed import Packed, pack
+from catdrift.state.batch_stats import PreparedBatch
 from catdrift.state.offsets import once_each
 from catdrift.summaries import Summary, summarise
 from catdrift.transforms.batches import Batch, model_key, rejected
 from catdrift.transforms.composite import Composite, KeyedUnion
 from catdrift.transforms.context import Context
 from catdrift.transforms.drain import DetectDrain
-from catdrift.transforms.elements import PreparedBatch
 from catdrift.transforms.silence import FindSilentKeys, by_branch
 from catdrift.transforms.summaries import Grouped
 from catdrift.transforms.window_queue import LateBatch, ShardOpened
@@ -71,7 +71,9 @@ class BufferRows(Composite):
         if self.context.plan.settings.key:
             opened = [held.opened | beam.FlatMap(by_branch)] | "ByBranch" >> KeyedUnion()
             signals.append(opened | beam.ParDo(FindSilentKeys()))
-        return Grouped(held.batches, [held.summaries], [], [sharded.parts, held.parts]), signals
+        return Grouped(
+            held.batches, [held.summaries], [], [sharded.parts, held.parts], None
+        ), signals
 
 
 def _shard(batch: PreparedBatch, context: Context) -> Iterator[Any]:

@@ -1,43 +1,58 @@
 """Bounded input, held back until all of it has been counted and checked."""
 
 import time
-from collections.abc import Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
-from apache_beam.pvalue import AsList, AsSingleton
+from apache_beam.pvalue import AsIter, AsList, AsSingleton, TaggedOutput
 
+from catdrift.deliveries.ledger import Ledger
 from catdrift.features.rows import Rows
 from catdrift.io.packed import Packed, pack
-from catdrift.state.input_stats import BatchStats, InputStats, Place, total_up
+from catdrift.io.prepared import Late
+from catdrift.state.arrivals import Arrivals
+from catdrift.state.batch_stats import BatchStats, Place, PreparedBatch
+from catdrift.state.input_stats import checked_files, total_up
 from catdrift.state.pieces import Cut
-from catdrift.state.reexports import sketch
+from catdrift.state.rebuilding import check_complete
 from catdrift.state.saved import Saved
 from catdrift.transforms.composite import Composite
 from catdrift.transforms.context import Context
-from catdrift.transforms.elements import PreparedBatch
 
 
 @dataclass(frozen=True)
 class Chunk:
     """A `PreparedBatch`, packed."""
 
+    name: str
     place: Place | None
     rows: dict[str, Packed[Rows]]
     rejected: Packed[pa.Table]
+    late: Packed[Late] | None
+
+
+class Counted(NamedTuple):
+    """The chunks, the one `InputStats`, and what their late rows add to the `Ledger`."""
+
+    chunks: beam.PCollection
+    stats: beam.PCollection
+    ledger: beam.PCollection
 
 
 @dataclass(eq=False)
 class CountInput(Composite):
-    """Takes the new rows and the kept ones. Gives the chunks, and the one `InputStats`."""
+    """Takes the new rows and the kept ones."""
 
     cuts: beam.PCollection | None
     saved: AsSingleton
     context: Context
 
-    def expand(self, inputs: Any) -> tuple[beam.PCollection, beam.PCollection]:
+    def expand(self, inputs: Any) -> Counted:
         known = self.saved, self.context
         # Each is packed first, as the local runner would hold their union in memory.
         packed = [
@@ -45,31 +60,47 @@ class CountInput(Composite):
             for i, each in enumerate(inputs)
         ]
         stats = [each.stats for each in packed] | "AllStats" >> beam.Flatten()
-        input_stats = (
-            stats.pipeline
-            | "Once" >> beam.Impulse()
-            | "TotalUp"
-            >> beam.Map(_total_up, AsList(stats), AsList(self.cuts) if self.cuts else [], *known)
+        chunks = [each.chunks for each in packed] | "AllChunks" >> beam.Flatten()
+        read = (AsList(self.cuts), AsIter(chunks)) if self.cuts else ([], [])
+        total = beam.FlatMap(_total_up, AsList(stats), *read, *known).with_outputs(
+            "ledger", main="stats"
         )
-        return [each.chunks for each in packed] | "AllChunks" >> beam.Flatten(), input_stats
+        found = stats.pipeline | "Once" >> beam.Impulse() | "TotalUp" >> total
+        return Counted(chunks, found.stats, found.ledger)
 
 
-def _pack(batch: PreparedBatch, saved: Saved, context: Context) -> list[Any]:
-    prepared, clock = batch.prepared, saved.start.clock.time
-    compared = prepared.rows.get(context.plan.settings.branches[0])
-    sketches = [] if compared is None or clock is None else sketch(compared, clock)
-    folder = context.unpacked
+def _pack(batch: PreparedBatch, saved: Saved, context: Context) -> Iterator[Any]:
+    prepared, folder, name = batch.prepared, context.unpacked, uuid.uuid4().hex
     rows = {branch: pack(each, folder) for branch, each in prepared.rows.items() if len(each)}
-    return [
-        Chunk(batch.place, rows, pack(prepared.rejected, folder)),
-        beam.pvalue.TaggedOutput(
-            "stats", BatchStats.of(batch.place, batch.size, prepared, sketches)
-        ),
-    ]
+    late = pack(prepared.late, folder) if prepared.late else None
+    yield Chunk(name, batch.place, rows, pack(prepared.rejected, folder), late)
+    yield TaggedOutput("stats", BatchStats.of(name, batch, context.plan, saved.start.first_open))
 
 
 def _total_up(
-    _: bytes, batches: Sequence[BatchStats], cuts: Sequence[Cut], saved: Saved, context: Context
-) -> InputStats:
+    _: bytes,
+    batches: Sequence[BatchStats],
+    cuts: Sequence[Cut],
+    chunks: Iterable[Chunk],
+    saved: Saved,
+    context: Context,
+) -> Iterator[Any]:
+    plan, output = context.plan, context.output
+    by_name = cache(lambda: {chunk.name: chunk for chunk in chunks})
+
+    def fetch(name: str, closed: bool) -> Rows:
+        chunk = by_name()[name]
+        return (
+            chunk.late.open().rows
+            if closed and chunk.late
+            else chunk.rows[plan.settings.branches[0]].open()
+        )
+
+    files = checked_files(batches, cuts, plan)
+    if output and context.rebuilds:
+        check_complete(output, Ledger.merge([each.as_before for each in batches if each.as_before]))
+    arrivals = Arrivals(plan, saved, [each for each in batches if not each.place], fetch)
+    decisions, ledger = arrivals.decide(files, output.folder if output else None, context.if_alike)
     now = time.time_ns() // 1_000
-    return total_up(batches, cuts, context.plan, saved.start, now, context.until)
+    yield total_up(batches, files, decisions, plan, saved.start, now, context.until)
+    yield TaggedOutput("ledger", ledger)

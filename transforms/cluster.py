@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -17,7 +17,7 @@ from catdrift.features.plan import Plan
 from catdrift.io import files
 from catdrift.io.addresses import check_path
 from catdrift.io.first_plan import check_again, settle
-from catdrift.io.listing import nothing_matches
+from catdrift.io.listing import folder_of, nothing_matches
 from catdrift.model.methods import checked
 from catdrift.settings import Settings
 from catdrift.state.locks import Lease
@@ -30,9 +30,17 @@ from catdrift.transforms.read import ReadRows
 from catdrift.transforms.tables import Tables
 
 
-def settings_of(given: Mapping[str, Any], saved: Manifest | None, folder: str) -> Settings:
+def settings_of(
+    given: Mapping[str, Any], saved: Manifest | None, folder: str, rebuild: bool = False
+) -> Settings:
     """Those that are left out take their saved value, or else their default."""
-    return saved.plan.settings.continued(given, folder) if saved else Settings.of(**given)
+    if saved is None:
+        return Settings.of(**given)
+    return (
+        saved.plan.settings.changed(given)
+        if rebuild
+        else saved.plan.settings.continued(given, folder)
+    )
 
 
 def check_windows(settings: Settings, from_files: bool, until: object) -> None:
@@ -45,6 +53,16 @@ def check_windows(settings: Settings, from_files: bool, until: object) -> None:
         )
     if until and settings.window_rows:
         raise InputError("--until cannot be used with --window-rows.")
+
+
+def check_new(output: Output, inputs: Sequence[str]) -> None:
+    """Whether a first run may write to this folder."""
+    for name in inputs:
+        if files.absolute(folder_of(name)).rstrip("/") == output.folder.rstrip("/"):
+            raise InputError(
+                f"--output is the folder of the input, {name}. Give the results their own."
+            )
+    output.check_unused()
 
 
 class _Cluster(Composite):
@@ -62,6 +80,8 @@ class _Cluster(Composite):
         sample: Any = None,
         until: str | datetime | None = None,
         as_rows: bool = False,
+        rebuild: bool = False,
+        if_alike: str | None = None,
         lease: Lease | None = None,
         progress: str | None = None,
         **settings: Any,
@@ -72,7 +92,13 @@ class _Cluster(Composite):
             check_path(os.fspath(resume))
             self._output = Output(files.absolute(os.fspath(resume)))
             self._saved = self._output.manifest()
-        self.settings = settings_of(settings, self._saved, os.fspath(resume or ""))
+        self.settings = settings_of(settings, self._saved, os.fspath(resume or ""), rebuild)
+        if if_alike not in (None, "new", "repeated"):
+            raise InputError(f"--if-alike must be new or repeated, not {if_alike!r}.")
+        self._runs, self._if_alike = self._saved.run if self._saved else 0, if_alike
+        self._rebuilds = self._saved.plan if self._saved and rebuild else None
+        if rebuild:
+            self._saved = None
         self._sample, self._until, self._as_rows = sample, until, as_rows
         self._lease, self._progress = lease, progress
         self.unread: list[InputFile] = []
@@ -82,8 +108,10 @@ class _Cluster(Composite):
         source: ReadRows | None = getattr(rows, "read_by", None)
         from_files = source is not None and source.is_bounded
         check_windows(self.settings, from_files, self._until)
-        if self._output and not self._saved:
-            self._output.check_unused()
+        if self._rebuilds and not from_files:
+            raise InputError("--rebuild is for files: a stream cannot be read again.")
+        if self._output and not self._runs:
+            check_new(self._output, source.inputs if source else ())
         plan = checked(self._plan_for_files(source) if source and from_files else self._plan())
         streaming = not rows.is_bounded or rows.pipeline.options.view_as(StandardOptions).streaming
         rereads = bool(source and source.topic)
@@ -94,13 +122,15 @@ class _Cluster(Composite):
             plan.wait(exact) if streaming and not from_files else None,
             plan.moment(self._until),
             self._output,
-            self._saved.run if self._saved else 0,
+            self._runs,
             self._lease,
             self._progress,
             from_files,
             rereads,
             self._saved.first_open if self._saved else None,
             self._saved.moves if self._saved and streaming else (),
+            self._rebuilds,
+            self._if_alike,
         )
         return Tables(cluster(rows, context), self._as_rows)
 
@@ -135,6 +165,7 @@ class ClusterRecords(_Cluster):
         until: The time up to which the input is whole. Without it, the window of the newest row of
             bounded input is `open`.
         as_rows: Give rows with Beam schemas in place of dicts.
+        rebuild: With `if_alike`, as the options of `catdrift run`.
         lease: With `progress`, for `catdrift run`: its hold on `resume`, and its progress file.
         settings: The options of `catdrift run`, such as `window="1h"` or `key="shop"`. Without
             `time`, an element's own timestamp is its time.

@@ -24,6 +24,8 @@ class Context:
         rereads: Whether the source starts with messages that earlier jobs have read.
         first_open: Rows in earlier windows are late for every key.
         unmoved: What remains of a commit that was cut short. A stream starts while it is finished.
+        rebuilds: The output's old plan, if it is to be computed again.
+        if_alike: What to take a file for, if that cannot be told.
     """
 
     plan: Plan
@@ -38,6 +40,8 @@ class Context:
     rereads: bool = False
     first_open: int | None = None
     unmoved: tuple[Move, ...] = ()
+    rebuilds: Plan | None = None
+    if_alike: str | None = None
 
     @property
     def is_bounded(self) -> bool:
@@ -57,7 +61,7 @@ class Context:
         return self.plan.windows.end(window) + delay - 1_000
 
     def checkpoint(self, branch: str, key: str) -> Checkpoint:
-        if self.output is None:
+        if self.output is None or self.rebuilds:
             return Checkpoint(branch, key)
         for move in self.unmoved:
             with suppress(FileNotFoundError):

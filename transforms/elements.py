@@ -22,7 +22,8 @@ from catdrift.io.packed import Packed
 from catdrift.io.parsed import BadRow, Parsed, parse_json
 from catdrift.io.prepared import Origin, Prepared, prepare
 from catdrift.state import kept_rows
-from catdrift.state.input_stats import ELEMENTS, Place
+from catdrift.state.batch_stats import PreparedBatch
+from catdrift.state.migration import with_deliveries
 from catdrift.state.offsets import AlreadyRejected
 from catdrift.state.saved import Saved
 from catdrift.tables import SCHEMAS
@@ -42,18 +43,10 @@ class Message:
     data: bytes
 
 
-@dataclass(frozen=True, eq=False)
-class PreparedBatch:
-    """`size` rows of input, usable or not. Kept rows, which an earlier run read, have no place."""
-
-    prepared: Prepared
-    size: int
-    place: Place | None = (ELEMENTS, 0, 0)
-
-
-def kept(name: str, context: Context) -> PreparedBatch:
+def kept(name: str, saved: Saved, context: Context) -> PreparedBatch:
     assert context.output is not None
     branch, rows = kept_rows.load(context.output.path(name), context.plan)
+    rows = with_deliveries(rows, saved.marks)
     return PreparedBatch(Prepared({branch: rows}, SCHEMAS["rejected"].empty_table()), 0, None)
 
 

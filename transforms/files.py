@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 from apache_beam.pvalue import AsSingleton
 
+from catdrift.deliveries.ledger import Ledger
+from catdrift.deliveries.unused_columns import traces
 from catdrift.io.first_plan import check_roles
 from catdrift.io.packed import Packed
 from catdrift.io.prepared import Origin, prepare
 from catdrift.io.sources import Source
+from catdrift.state.batch_stats import PreparedBatch, content_of
 from catdrift.state.pieces import Cut, Piece, cut
 from catdrift.state.saved import Saved
 from catdrift.state.unread import InputFile, unread
 from catdrift.transforms.composite import Composite
 from catdrift.transforms.context import Context
-from catdrift.transforms.elements import PreparedBatch
 
 
 @dataclass(eq=False)
@@ -31,7 +34,8 @@ class PrepareFiles(Composite):
             listing
             | "Unread" >> beam.FlatMap(_unread, self.saved, self.context)
             | "SpreadFiles" >> beam.Reshuffle()
-            | "Cut" >> beam.FlatMap(_cut, self.context).with_outputs("cuts", main="pieces")
+            | "Cut"
+            >> beam.FlatMap(_cut, self.saved, self.context).with_outputs("cuts", main="pieces")
         )
         prepared = (
             found.pieces
@@ -45,19 +49,35 @@ def _unread(listing: Packed[list[InputFile]], saved: Saved, context: Context) ->
     return unread(listing.open(), saved.marks, context.output)
 
 
-def _cut(file: InputFile, context: Context) -> Iterator[Any]:
+def _cut(file: InputFile, saved: Saved, context: Context) -> Iterator[Any]:
     plan = context.plan
     source = Source.look_at(file.entry.path, plan.settings.encoding, plan.columns, file.path)
-    for found in cut(source, file.entry, file.mark, context.unpacked):
+    for found in cut(source, file.entry, saved.found_by_bytes, context.unpacked):
         context.did("pieces", int(isinstance(found, Piece)))
         yield beam.pvalue.TaggedOutput("cuts", found) if isinstance(found, Cut) else found
 
 
 def _parse(piece: Piece, saved: Saved, context: Context) -> Iterator[PreparedBatch]:
-    source, plan = piece.source, context.plan
+    source, plan, origin = piece.source, context.plan, Origin(piece.source.name)
     for batch, parsed in enumerate(piece.parse()):
         check_roles(plan, parsed, source)
-        prepared = prepare(parsed, Origin(source.name), plan, saved.start.first_open)
+        prepared, before = prepare(parsed, origin, plan), None
+        rows = prepared.rows[plan.settings.branches[0]]
+        places = (
+            np.searchsorted(parsed.indices, rows["row_index"])
+            if len(rows) < len(parsed)
+            else rows["row_index"]
+        )
+        unused = (
+            traces(parsed.table, places, rows["time"], plan.columns) if plan.windows.zone else []
+        )
+        if saved.start.first_open is not None and plan.windows.zone:
+            prepared = prepared.with_late(parsed, saved.start.first_open)
+        if old := context.rebuilds:
+            rows = prepare(parsed, origin, old).rows[old.settings.branches[0]]
+            before = Ledger.of(content_of(rows, old), old.windows)
         context.did("rows", len(parsed))
-        yield PreparedBatch(prepared, len(parsed), (source.name, piece.number, batch))
+        yield PreparedBatch(
+            prepared, len(parsed), (source.name, piece.number, batch), tuple(unused), before
+        )
     context.did("pieces_read", 1)

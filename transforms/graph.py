@@ -24,6 +24,7 @@ from catdrift.transforms.composite import KeyedUnion
 from catdrift.transforms.context import Context
 from catdrift.transforms.join import Join
 from catdrift.transforms.models import StepModels
+from catdrift.transforms.new_rows import MergeLedgers
 from catdrift.transforms.summaries import CombineWindows
 
 
@@ -36,6 +37,7 @@ class Results:
         parts: PCollections of `Parts`. The local runner would hold their union in memory.
         models: For bounded input each `Checkpoint` and alarm, and otherwise each `TakenWindow`.
         input_stats: For bounded input, the one `InputStats`.
+        ledger: With it, what the run adds to the `Ledger`.
     """
 
     context: Context
@@ -43,10 +45,11 @@ class Results:
     parts: list[beam.PCollection]
     models: beam.PCollection
     input_stats: beam.PCollection | None
+    ledger: beam.PCollection | None
 
     def collections(self) -> dict[str, beam.PCollection]:
         named = {"saved": self.saved, "models": self.models, "input_stats": self.input_stats}
-        named |= {f"parts{i}": each for i, each in enumerate(self.parts)}
+        named |= {"ledger": self.ledger} | {f"parts{i}": each for i, each in enumerate(self.parts)}
         return {name: each for name, each in named.items() if each is not None}
 
 
@@ -58,7 +61,7 @@ def cluster(rows: beam.PCollection, context: Context) -> Results:
     )
     # Only bounded input has side inputs: Flink cannot checkpoint a stream that has any.
     state = loaded.saved | "Saved" >> beam.Map(lambda saved: saved)
-    saved, input_stats = AsSingleton(state), None
+    saved, input_stats, ledger = AsSingleton(state), None, None
     if context.from_files:
         prepared, cuts = rows | files.PrepareFiles(saved, context)
     else:
@@ -67,8 +70,13 @@ def cluster(rows: beam.PCollection, context: Context) -> Results:
         prepared, cuts = rows | beam.WindowInto(GlobalWindows()) | prepare, None
 
     if context.is_bounded:
-        held, input_stats = (prepared, loaded.kept) | chunks.CountInput(cuts, saved, context)
+        held, input_stats, late = (prepared, loaded.kept) | chunks.CountInput(cuts, saved, context)
         grouped = held | grouping.GroupRows(AsSingleton(input_stats), context)
+        ledger = (
+            (late, grouped.ledgers)
+            | "Ledgers" >> beam.Flatten()
+            | beam.CombineGlobally(MergeLedgers())
+        )
         signals = [input_stats | "Horizons" >> beam.FlatMap(_horizons, saved, context)]
     else:
         grouped, signals = (prepared, loaded.kept) | buffer.BufferRows(context, rows.is_bounded)
@@ -92,7 +100,7 @@ def cluster(rows: beam.PCollection, context: Context) -> Results:
     if context.unpacked and not context.lease:
         state | "DeleteUnpacked" >> beam.Map(_delete, AsIter(labelled.counts), context)
     parts = [*grouped.parts, labelled.parts, tabulated]
-    return Results(context, state, parts, stepped.models, input_stats)
+    return Results(context, state, parts, stepped.models, input_stats, ledger)
 
 
 def _already_rejected(context: Context) -> AlreadyRejected | None:
@@ -102,9 +110,10 @@ def _already_rejected(context: Context) -> AlreadyRejected | None:
 
 
 def _load(_: bytes, context: Context) -> Iterator[Any]:
-    saved = saved_state.load(context.output) if context.output else Saved()
+    load = saved_state.for_rebuild if context.rebuilds else saved_state.load
+    saved = load(context.output) if context.output else Saved()
     for name in saved.kept_rows:
-        yield beam.pvalue.TaggedOutput("kept", elements.kept(name, context))
+        yield beam.pvalue.TaggedOutput("kept", elements.kept(name, saved, context))
     yield saved
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
-import pyarrow.compute as pc
 from apache_beam.pvalue import AsSingleton, TaggedOutput
 
 from catdrift.arrays import Hashes
@@ -15,18 +14,18 @@ from catdrift.features.plan import Plan
 from catdrift.features.related_rows import gather, is_event_log
 from catdrift.features.rows import Rows
 from catdrift.io.packed import Packed, pack
-from catdrift.io.prepared import Prepared
 from catdrift.state.input_stats import InputStats
 from catdrift.summaries import summarise
 from catdrift.transforms.batches import KEPT, Batch, Part, Parts, model_key, rejected
 from catdrift.transforms.chunks import Chunk
 from catdrift.transforms.composite import Composite, KeyedUnion
 from catdrift.transforms.context import Context
+from catdrift.transforms.new_rows import NewRows
 from catdrift.transforms.summaries import Grouped
 
 GROUP_CELLS = 2_000_000
 MOST_GROUPS = 4_096
-_TAGS = ("cases", "windows", "batches", "summaries", "whole")
+_TAGS = ("cases", "windows", "batches", "summaries", "whole", "ledgers")
 
 
 @dataclass(eq=False)
@@ -53,19 +52,18 @@ class GroupRows(Composite):
             [each.summaries for each in ends],
             [each.whole for each in ends],
             [each.parts for each in stages],
+            stages[0].ledgers,
         )
 
 
 def _number(chunk: Chunk, stats: InputStats, context: Context) -> Iterator[Any]:
-    plan, firsts = context.plan, stats.firsts.get(chunk.place or ("", 0, 0))
-    if len(faults := chunk.rejected.open()):
-        yield rejected(Prepared({}, faults).shifted(firsts[0] if firsts else 0).rejected)
+    plan, new = context.plan, NewRows(chunk, stats, context)
+    if len(faults := new.rejected()):
+        yield rejected(faults)
     for branch, packed in chunk.rows.items():
-        batch = Batch(branch, packed, firsts)
-        rows = batch.open(plan)
-        if chunk.place is None:
-            rows = _not_read_again(rows, stats)
-            batch = Batch(branch, pack(rows))
+        batch, rows, ledger = new.of(branch, packed)
+        if ledger:
+            yield TaggedOutput("ledgers", ledger)
         if not len(rows):
             continue
         if is_event_log(plan, branch):
@@ -74,10 +72,10 @@ def _number(chunk: Chunk, stats: InputStats, context: Context) -> Iterator[Any]:
             yield from _shuffle("windows", rows, _window_shards(rows, stats, plan), branch, stats)
         else:
             yield from _keep(rows, branch, stats, plan)
-            if stats.scattered:
+            if stats.spread.scattered:
                 yield from _to_windows(rows.with_first_times(), branch, stats, plan)
             else:
-                yield from _outputs(batch, rows, stats.split, stats, context)
+                yield from _outputs(batch, rows, stats.spread.split, stats, context)
 
 
 def _by_case(
@@ -102,17 +100,10 @@ def _by_window(
             yield rejected(gathered.rejected)
         yield from _keep(gathered.inputs, branch, stats, plan)
         rows = gathered.units
-    packed = pack(rows.without("position", "fingerprint", "time", "absent"), context.unpacked)
+    packed = pack(
+        rows.without("position", "fingerprint", "time", "absent", "delivery"), context.unpacked
+    )
     yield from _outputs(Batch(branch, packed), rows, (), stats, context)
-
-
-def _not_read_again(kept: Rows, stats: InputStats) -> Rows:
-    for source, index in stats.mended:
-        same = pc.equal(kept.facts["source"], source).to_numpy() & (kept["row_index"] == index)
-        kept = kept.where(~same)
-    for source in stats.reexported:
-        kept = kept.where(pc.not_equal(kept.facts["source"], source).to_numpy())
-    return kept
 
 
 def _keep(rows: Rows, branch: str, stats: InputStats, plan: Plan) -> Iterator[Parts]:
@@ -145,13 +136,19 @@ def _outputs(
 
 def _to_windows(rows: Rows, branch: str, stats: InputStats, plan: Plan) -> Iterator[Any]:
     hashes = _window_shards(rows, stats, plan)
-    return _shuffle("windows", rows.without("position"), hashes, branch, stats)
+    return _shuffle(
+        "windows",
+        rows.without("position", *([] if plan.settings.id else ["delivery"])),
+        hashes,
+        branch,
+        stats,
+    )
 
 
 def _window_shards(rows: Rows, stats: InputStats, plan: Plan) -> Hashes:
     """A hash that is equal for duplicates and, unless it is large, for all of a window."""
     hashes = rows.window_hashes()
-    if not stats.large and not plan.settings.window_rows:
+    if not stats.spread.large and not plan.settings.window_rows:
         return hashes
     windows, places = np.unique(hashes, return_inverse=True)
     shards = np.array([stats.shards(plan, window) for window in windows.tolist()], np.uint64)
@@ -162,6 +159,6 @@ def _window_shards(rows: Rows, stats: InputStats, plan: Plan) -> Hashes:
 
 
 def _shuffle(tag: str, rows: Rows, hashes: Hashes, branch: str, stats: InputStats) -> Iterator[Any]:
-    groups = np.uint64(min(stats.cells // GROUP_CELLS + 1, MOST_GROUPS))
+    groups = np.uint64(min(stats.spread.cells // GROUP_CELLS + 1, MOST_GROUPS))
     for group, part in rows.split((hashes % groups).astype(np.int16)):
         yield TaggedOutput(tag, (f"{branch} {group}", pack(part)))

@@ -8,7 +8,7 @@ import apache_beam as beam
 from apache_beam.coders import PickleCoder
 from apache_beam.transforms.userstate import BagStateSpec, ReadModifyWriteStateSpec
 
-from catdrift.keyed_model import MOST_EMPTY
+from catdrift.limits import EMPTY_WINDOWS
 from catdrift.transforms.window_queue import ShardOpened, Signal, WindowPassed
 
 
@@ -34,11 +34,11 @@ class FindSilentKeys(beam.DoFn):
         latest.add(opened)
         if (window := opened[1]) in seen:
             return
-        windows.write([*seen, window][-MOST_EMPTY:])
+        windows.write([*seen, window][-EMPTY_WINDOWS:])
         models = dict(sorted(latest.read()))
         latest.clear()
         for name, last in models.items():
             if last < window - 1:
                 yield name, WindowPassed(window - 1)
-            if last >= window - MOST_EMPTY:
+            if last >= window - EMPTY_WINDOWS:
                 latest.add((name, last))

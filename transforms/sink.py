@@ -9,9 +9,12 @@ import pyarrow as pa
 
 from catdrift.features.rows import Rows
 from catdrift.io import formats
+from catdrift.io.channels import Channels
+from catdrift.keyed_model import JudgedWindow
+from catdrift.report import alerts
 from catdrift.state import kept_rows, locks
 from catdrift.state.commits import Run
-from catdrift.state.output import LOCK
+from catdrift.state.output import LOCK, Alarm
 from catdrift.transforms.batches import KEPT, Part
 from catdrift.transforms.context import Context
 
@@ -21,9 +24,17 @@ LEAST_FILE_BYTES = 2**19
 
 @dataclass(frozen=True)
 class Sink:
+    """With `caller_tells`, a batch run's alarms are left owed, for `catdrift run` to deliver."""
+
     run: Run
     context: Context
-    alert_topic: str | None
+    channels: Channels
+    caller_tells: bool
+    must_deliver: bool
+
+    def messages(self, alarms: Iterable[JudgedWindow], as_digest: bool = False) -> tuple[str, ...]:
+        found = [(Alarm(each.branch, each.key, each.window), each.verdict) for each in alarms]
+        return alerts.messages(found, self.run.plan, as_digest)
 
     def dumps(self, part: Part) -> bytes:
         if part.table == KEPT:

@@ -26,6 +26,7 @@ class Grouped(NamedTuple):
     summaries: list[beam.PCollection]
     whole: list[beam.PCollection]
     parts: list[beam.PCollection]
+    ledgers: beam.PCollection | None
 
 
 class MergeSummaries(beam.CombineFn):

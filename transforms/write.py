@@ -9,9 +9,9 @@ from apache_beam.options.pipeline_options import StandardOptions
 from catdrift.errors import InputError
 from catdrift.io import files
 from catdrift.io.addresses import check_path
+from catdrift.io.channels import Channels
 from catdrift.state.commits import Run
 from catdrift.state.output import Output
-from catdrift.transforms import alerts
 from catdrift.transforms.composite import Composite
 from catdrift.transforms.graph import Results
 from catdrift.transforms.sink import Sink
@@ -26,13 +26,31 @@ class WriteResults(Composite):
     Args:
         output: A folder, local or `gs://`. It is new, or the one that they `resume` from.
         alert_topic: A Pub/Sub topic to publish each alarm to.
+        alert_url: An address to POST each alarm to.
+        caller_tells: With `must_deliver`, for `catdrift run`, which delivers a batch run's alarms.
     """
 
-    def __init__(self, output: str | os.PathLike[str], *, alert_topic: str | None = None) -> None:
+    def __init__(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        alert_topic: str | None = None,
+        alert_url: str | None = None,
+        caller_tells: bool = False,
+        must_deliver: bool = False,
+    ) -> None:
         super().__init__()
         check_path(os.fspath(output))
-        alerts.check_topic(alert_topic)
-        self._output, self._alert_topic = Output(files.absolute(os.fspath(output))), alert_topic
+        self._output, channels = (
+            Output(files.absolute(os.fspath(output))),
+            Channels(alert_topic, alert_url),
+        )
+        channels.check()
+        self._alerts = (
+            Channels() if caller_tells else channels,
+            caller_tells,
+            must_deliver or bool(channels),
+        )
 
     def _extract_input_pvalues(self, tables: Any) -> tuple[Results, dict[str, beam.PCollection]]:
         results = tables.results if isinstance(tables, Tables) else tables
@@ -50,9 +68,10 @@ class WriteResults(Composite):
                     f"To write to {output.folder}, resume from it: results and models stay together."
                 )
             output.check_unused()
-        sink = Sink(
-            Run(output, context.plan, context.runs + 1, context.token), context, self._alert_topic
+        run = Run(
+            output, context.plan, context.runs + 1, context.token, rebuilds=bool(context.rebuilds)
         )
+        sink = Sink(run, context, *self._alerts)
         if not context.is_bounded:
             return write_windows(results, sink)
         options = results.saved.pipeline.options.view_as(StandardOptions)

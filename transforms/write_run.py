@@ -7,14 +7,14 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton, TaggedOutput
 
+from catdrift.deliveries.ledger import Ledger
 from catdrift.io.packed import Packed, pack
 from catdrift.keyed_model import JudgedWindow
-from catdrift.state import avro
-from catdrift.state.commits import Staged
+from catdrift.state import avro, owed
+from catdrift.state.commits import News, Staged
 from catdrift.state.input_stats import InputStats
 from catdrift.state.output import ROWS, WORK, Alarm, Checkpoint, model_name
 from catdrift.state.saved import Saved
-from catdrift.transforms import alerts
 from catdrift.transforms.batches import KEPT, Part, Parts
 from catdrift.transforms.composite import KeyedUnion
 from catdrift.transforms.graph import Results
@@ -40,7 +40,12 @@ def write_run(results: Results, sink: Sink) -> beam.PCollection:
     )
     staged = [*(each.staged for each in large), small, models.staged] | beam.Flatten()
     return results.input_stats | "Commit" >> beam.Map(
-        _commit, AsSingleton(results.saved), AsList(staged), AsList(models.alarms), sink
+        _commit,
+        AsSingleton(results.saved),
+        AsList(staged),
+        AsList(models.alarms),
+        AsSingleton(results.ledger),
+        sink,
     )
 
 
@@ -82,18 +87,27 @@ def _commit(
     saved: Saved,
     staged: Sequence[Staged],
     alarms: Sequence[JudgedWindow],
+    ledger: Ledger,
     sink: Sink,
 ) -> None:
     run = replace(sink.run, replaces=(*saved.provisional, *saved.orphans))
-    raised = [Alarm(each.branch, each.key, each.window) for each in alarms]
+    messages = sink.messages(alarms, as_digest=run.number == 1 or run.rebuilds)
+    news = News(
+        tuple(Alarm(a.branch, a.key, a.window) for a in alarms), messages, sink.must_deliver
+    )
     if run.is_committed():  # The runner is retrying, and another run may have begun.
-        run.commit(staged, stats, raised)
+        run.commit(staged, stats, ledger, news)
         run.output.clear(run.work)
     else:
         with sink.locked():
             sink.context.did("drifts", len(alarms))
-            alerts.publish(sink.alert_topic, sorted(alarms, key=lambda a: a.window), run.plan)
-            run.commit(staged, stats, raised)
+            run.commit(staged, stats, ledger, news)
             run.output.clear(WORK)
     if sink.context.lease:
         sink.context.lease.release()
+    if not sink.caller_tells:
+        manifest = run.output.saved_manifest()
+        owed.send(run.output, manifest, sink.channels)
+        owed.strike_off(run.output, manifest, bool(sink.channels))
+        if stats.too_late:
+            raise owed.lateness(manifest.totals)

@@ -22,11 +22,10 @@ from catdrift.features.rows import Rows
 from catdrift.hashing import combine
 from catdrift.io import files
 from catdrift.io.packed import Packed, pack
-from catdrift.state import streamed
+from catdrift.state import owed, streamed
 from catdrift.state.offsets import Offset, highest, offsets_of
 from catdrift.state.output import ROWS, Pending
 from catdrift.state.saved import Saved
-from catdrift.transforms import alerts
 from catdrift.transforms.batches import KEPT, Part, Parts, WindowId, model_key
 from catdrift.transforms.composite import KeyedUnion
 from catdrift.transforms.elements import rejection_seconds
@@ -79,6 +78,9 @@ def write_windows(results: Results, sink: Sink) -> beam.PCollection:
 def _begin(saved: Saved, sink: Sink) -> None:
     with sink.locked():
         streamed.begin(sink.run, saved.orphans)
+        if (manifest := sink.run.output.saved_manifest()).owed or manifest.untold:
+            owed.send(sink.run.output, manifest, sink.channels)
+            owed.strike_off(sink.run.output, manifest, bool(sink.channels))
 
 
 def _awaiting(taken: TakenWindow) -> tuple[str, tuple[int, TakenWindow]]:
@@ -182,7 +184,8 @@ class _CommitInOrder(beam.DoFn):
             run.output.delete(name for name in names if name.startswith(ROWS))
             return
         alarms = [each for each in taken.alarms if each.window not in saved.alarmed]
-        alerts.publish(self.sink.alert_topic, alarms, run.plan)
+        # Sent before they are recorded, so that a crash may repeat one but never loses it.
+        self.sink.channels.send(self.sink.messages(alarms))
         saved = replace(
             saved,
             alarmed=(*saved.alarmed, *(each.window for each in alarms)),

@@ -22,7 +22,7 @@ class Rows:
 
     Attributes:
         facts: `key`, `source`, `row_index`, `position` (in the whole stream), `time` and `window`.
-            Where they apply, also `id`, `fingerprint` (equal for duplicates), `events`, and
+            Where they apply, also `id`, `fingerprint` (equal for duplicates), `events`, `delivery`, and
             `absent` (the clustered columns that the row's file lacks, as JSON).
         tokens: Each row's values or steps.
     """
@@ -143,11 +143,15 @@ class Rows:
             rows if windows.zone else rows.with_facts(time=positions, window=windows.of(positions))
         )
 
-    def window_counts(self) -> tuple[Hashes, Ints]:
-        """The hash of each key and window, and its number of rows."""
-        starts = run_starts(self._column("key").indices.to_numpy(), self["window"])
-        hashes, places = np.unique(self.window_hashes(starts), return_inverse=True)
-        return hashes, np.bincount(places, np.diff(starts, append=len(self))).astype(int)
+    def window_counts(self) -> Ints:
+        """For each key and window: the key's hash, the window, its rows, and their latest time."""
+        if not len(self):
+            return np.zeros((0, 4), np.int64)
+        order = self._window_order()
+        starts = run_starts(self._column("key").indices.to_numpy()[order], self["window"][order])
+        firsts, latest = order[starts], np.maximum.reduceat(self["time"][order], starts)
+        keys, counts = self.key_hashes(firsts).view(np.int64), np.diff(starts, append=len(self))
+        return np.column_stack([keys, self["window"][firsts], counts, latest])
 
     def keys(self) -> list[str]:
         return list(_compact(self._column("key")).dictionary.to_pylist()) if len(self) else []

@@ -22,11 +22,17 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Entry:
-    """A file, with a `stamp` that changes whenever the file is written."""
+    """A file.
+
+    Attributes:
+        stamp: When it was written: its modification time, or its generation in Cloud Storage.
+        changed: The system's own note of that, which programs cannot set back.
+    """
 
     path: str
     size: int
     stamp: int
+    changed: int = 0
 
 
 def is_cloud(path: str) -> bool:
@@ -143,7 +149,7 @@ def delete(path: str) -> None:
 def stat(path: str) -> Entry:
     if not is_cloud(path):
         local = os.stat(path)
-        return Entry(path, local.st_size, local.st_mtime_ns)
+        return Entry(path, local.st_size, local.st_mtime_ns, local.st_ctime_ns)
     found = blob(path)
     found.reload()
     return Entry(path, found.size, int(found.generation))
@@ -168,6 +174,13 @@ def starting(prefix: str, most: int | None = None) -> list[Entry]:
 def under(folder: str) -> list[Entry]:
     """All files below a folder, by name; none if it does not exist."""
     return starting(join(folder, ""))
+
+
+def at_or_under(path: str) -> list[Entry]:
+    """The file of this name, or those below the folder."""
+    if is_cloud(path):
+        return [entry for entry in starting(path) if f"{entry.path}/".startswith(f"{path}/")]
+    return [stat(path)] if os.path.isfile(path) else under(path)
 
 
 def each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:

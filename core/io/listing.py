@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -64,6 +65,12 @@ def existing_inputs(names: Sequence[str]) -> list[Entry]:
     return entries
 
 
+def folder_of(name: str) -> str:
+    """The folder that a glob looks in. Any other name stands for itself."""
+    fixed = re.split(r"[*?[]", name)[0]
+    return name if fixed == name or os.path.exists(name) else fixed.rpartition("/")[0] or "."
+
+
 def nothing_matches(names: Sequence[str]) -> InputError:
     return InputError(f"No CSV, JSON Lines, Avro or Parquet file matches {listed(names, 3)}.")
 
@@ -79,17 +86,51 @@ def _expand(name: str) -> list[Entry]:
     elif os.path.isfile(name):
         return [files.stat(name)]
     elif os.path.isdir(name):
-        fixed, found = name, files.under(name)
+        fixed, found = name, _under(name)
     elif fixed == name:
         raise InputError(f"{name}: no such file or folder.")
     else:
+        _check_searchable(name)
         paths = glob.glob(name, recursive=True)
-        found = [
-            e for p in paths for e in (files.under(p) if os.path.isdir(p) else [files.stat(p)])
-        ]
+        found = [e for p in paths for e in (_under(p) if os.path.isdir(p) else [files.stat(p)])]
     # Hidden files, and the markers and drafts that other jobs leave, such as _SUCCESS.
     start = len(name) if fixed == name else fixed.rfind("/") + 1
     return [entry for entry in found if not re.search(r"(^|/)[._]", entry.path[start:])]
+
+
+def _under(folder: str, above: frozenset[str] = frozenset()) -> list[Entry]:
+    """Links are followed. What cannot be read is an error, as its rows would be missed."""
+    if (real := os.path.realpath(folder)) in above:
+        return []
+    found = []
+    with _explained(), os.scandir(folder) as entries:
+        for each in entries:
+            if each.name.startswith((".", "_")) or each.name == "lost+found":
+                continue
+            if each.is_dir():
+                found += _under(each.path, above | {real})
+            elif each.is_symlink() or each.is_file():
+                with suppress(*[FileNotFoundError] * (not each.is_symlink())):
+                    found.append(files.stat(each.path))
+    return found
+
+
+def _check_searchable(pattern: str) -> None:
+    """`glob` passes over a folder that it cannot read."""
+    for parent in PurePosixPath(pattern).parents:
+        for folder in (
+            glob.glob(f"{parent}/", recursive=True) if glob.has_magic(str(parent)) else ()
+        ):
+            with _explained():
+                os.scandir(folder).close()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
 
 
 def _as_regex(pattern: str) -> str:

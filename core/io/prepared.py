@@ -41,6 +41,20 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
+class Late:
+    """A file's rows of closed windows, with all their columns. Most are repeats, and are dropped."""
+
+    rows: Rows
+    table: pa.Table
+
+    def rejected(self, chosen: Flags) -> pa.Table:
+        located = {name: self.rows.facts[name].filter(chosen) for name in ("source", "row_index")}
+        return build(
+            "rejected", {**located, "reason": LATE, "record": _records(self.table.filter(chosen))}
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Prepared:
     """Each branch's rows, and rows of the `rejected` table. Rows are numbered within their batch.
 
@@ -51,6 +65,20 @@ class Prepared:
     rows: dict[str, Rows]
     rejected: pa.Table
     columns: tuple[str, ...] = ()
+    late: Late | None = None
+
+    def with_late(self, parsed: Parsed, first_open: int) -> Self:
+        """With the rows of earlier windows set apart."""
+        first = next(iter(self.rows.values()))
+        if not (is_late := first["window"] < first_open).any():
+            return self
+        late = first.where(is_late)
+        faults = self.rejected.filter(~np.isin(self.rejected["row_index"], late["row_index"]))
+        table = parsed.table.take(np.searchsorted(parsed.indices, late["row_index"]))
+        rows = {
+            branch: each.where(each["window"] >= first_open) for branch, each in self.rows.items()
+        }
+        return replace(self, rows=rows, rejected=faults, late=Late(late, table))
 
     def numbered(self, first_index: int, first_position: int, plan: Plan) -> Self:
         """With rows numbered within their file, and within the whole stream."""
@@ -170,13 +198,16 @@ class _Batch:
         if not len(rows):
             return
         self.usable = self.usable & ~bad
-        records = text_table(self.parsed.table.take(rows)).to_pylist()
         columns = {
             "source": self.sources.take(rows),
             "row_index": self.parsed.indices[rows],
-            "record": [json.dumps(record, ensure_ascii=False) for record in records],
+            "record": _records(self.parsed.table.take(rows)),
         }
         self.rejected.append(build("rejected", {**columns, "reason": reason, "branch": branch}))
+
+
+def _records(table: pa.Table) -> list[str]:
+    return [json.dumps(record, ensure_ascii=False) for record in text_table(table).to_pylist()]
 
 
 def _unreadable_time(plan: Plan) -> str:

@@ -7,6 +7,7 @@ import jinja2
 from catdrift.io import files
 from catdrift.report import content
 from catdrift.report.story import Story
+from catdrift.state.output import REPORT
 
 
 def render(story: Story) -> str:
@@ -26,6 +27,6 @@ def render(story: Story) -> str:
 
 
 def write_report(story: Story) -> str:
-    path = files.join(story.results.folder, "report.html")
+    path = files.join(story.results.folder, REPORT)
     files.write(path, render(story).encode(), content_type="text/html")
     return path

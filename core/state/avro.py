@@ -84,7 +84,8 @@ def loads(data: bytes, kind: type[T], where: str) -> T:
     except Exception as error:  # Damage can surface as nearly any error of the decoder's.
         raise StateError(
             f"{where} is damaged, or is not catdrift's ({error}). It was left as it is: restore "
-            "it from a backup, or start again in a new folder."
+            "it from a backup, or start again in a new folder. Unless it is the manifest, --rebuild "
+            "replaces it."
         ) from error
 
 

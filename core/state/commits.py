@@ -6,12 +6,15 @@ from dataclasses import astuple, dataclass, replace
 
 import pyarrow.compute as pc
 
+from catdrift.deliveries.ledger import Ledger
 from catdrift.errors import StateError
 from catdrift.features.plan import Plan
 from catdrift.io import files, formats
+from catdrift.state import avro
 from catdrift.state.avro import FORMAT_VERSION
 from catdrift.state.input_stats import InputStats
-from catdrift.state.migration import WIDENED
+from catdrift.state.ledgers import LEDGERS, LedgerFile
+from catdrift.state.migration import WIDENED, numbered
 from catdrift.state.output import MODELS, WORK, Alarm, Manifest, Move, Output, RunTotals
 from catdrift.state.results import read_part
 from catdrift.tables import SCHEMAS
@@ -28,6 +31,15 @@ class Staged:
 
 
 @dataclass(frozen=True)
+class News:
+    """A run's alarms, their messages, and whether it has been asked to deliver them."""
+
+    alarms: tuple[Alarm, ...]
+    messages: tuple[str, ...]
+    must_deliver: bool
+
+
+@dataclass(frozen=True)
 class Run:
     """One run's right to write.
 
@@ -41,6 +53,7 @@ class Run:
     number: int
     token: str
     replaces: tuple[str, ...] = ()
+    rebuilds: bool = False
 
     @property
     def work(self) -> str:
@@ -60,25 +73,47 @@ class Run:
         return saved is not None and saved.token == self.token
 
     def commit(
-        self, staged: Sequence[Staged], input_stats: InputStats, alarms: Sequence[Alarm]
+        self, staged: Sequence[Staged], stats: InputStats, ledger: Ledger, news: News
     ) -> None:
         saved = self.output.manifest() or Manifest(self.plan)
         if saved.token == self.token:  # The runner is retrying a commit that has been made.
             self.output.commit(saved)
             return
-        rejected, raised = sum(each.rejected for each in staged), tuple(sorted(alarms, key=astuple))
-        totals = RunTotals(input_stats.rows, rejected, input_stats.late, len(raised), raised)
-        marks = {mark.path: mark for mark in (*saved.marks, *input_stats.marks)}
-        end = input_stats.end
-        manifest = replace(
-            saved,
-            marks=tuple(marks.values()),
-            position=end.position,
-            clock=end.clock,
-            first_open=end.first_open,
-            totals=totals,
+        # What a run that was cut short had yet to tell is told with this one's.
+        before = saved.totals if saved.untold and not self.rebuilds else RunTotals()
+        raised = tuple(sorted({*before.raised, *news.alarms}, key=astuple))
+        totals = RunTotals(
+            stats.rows,
+            sum(each.rejected for each in staged),
+            stats.late + before.late * bool(before.too_late),
+            len(raised),
+            raised,
+            stats.taken,
+            (*before.too_late, *stats.too_late),
         )
-        self.publish(manifest, [*staged, *self._without_mended(input_stats.mended)])
+        owed = (*saved.owed, *news.messages)
+        base = Manifest(self.plan) if self.rebuilds else saved
+        marks = {mark.path: mark for mark in (*numbered(base.marks), *stats.marks)}
+        staged, ledgers = [*staged, *self._without_mended(stats.mended)], base.ledgers
+        if len(windows := ledger.windows):
+            name = f"{LEDGERS}/run-{self.number:06}.avro"
+            staged.append(self.stage(avro.dumps(ledger), name))
+            ledgers = (*ledgers, LedgerFile(name, int(windows[0]), int(windows[-1])))
+        manifest = replace(
+            base,
+            marks=tuple(marks.values()),
+            position=stats.end.position,
+            clock=stats.end.clock,
+            first_open=stats.end.first_open,
+            totals=totals,
+            deliveries=stats.decisions.deliveries,
+            ledgers=ledgers,
+            faults=stats.decisions.faults,
+            untold=True,
+            owed=owed,
+            must_deliver=bool(owed) and (saved.must_deliver or news.must_deliver),
+        )
+        self.publish(manifest, staged)
 
     def publish(self, manifest: Manifest, staged: Sequence[Staged]) -> None:
         """Commit `manifest`, with the staged files in place of those that this run replaces."""
@@ -100,7 +135,7 @@ class Run:
                     m.target for m, s in zip(moves, staged, strict=True) if s.provisional
                 ),
                 moves=tuple(moves),
-                deletions=self.replaces,
+                deletions=tuple(sorted(set(self.replaces) - {move.target for move in moves})),
                 tables_version=FORMAT_VERSION,
             )
         )

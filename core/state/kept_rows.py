@@ -15,7 +15,7 @@ def dumps(rows: Rows, branch: str) -> bytes:
     file = io.BytesIO()
     table = rows.to_table().drop_columns("window").replace_schema_metadata({"branch": branch})
     counting = dict.fromkeys(["row_index", "position", "time"], "DELTA_BINARY_PACKED")
-    coded = ["key", "source", "tokens.list.element"]
+    coded = ["key", "source", "delivery", "tokens.list.element"]
     pq.write_table(
         table, file, use_dictionary=coded, column_encoding=counting, write_page_checksum=True
     )
@@ -28,6 +28,6 @@ def load(path: str, plan: Plan) -> tuple[str, Rows]:
     try:
         table = formats.read_parquet(data)
         branch, rows = table.schema.metadata[b"branch"].decode(), Rows.from_table(table)
-    except (OSError, pa.ArrowException) as error:
-        raise StateError(f"{path} is damaged. Restore it, or choose a new --output.") from error
+    except (OSError, KeyError, TypeError, ValueError, pa.ArrowException) as error:
+        raise StateError(f"{path} is damaged. Restore it, or run with --rebuild.") from error
     return branch, rows.with_facts(window=plan.windows.of(rows["time"]))

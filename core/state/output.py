@@ -3,6 +3,7 @@
     state/manifest.avro     the plan, the files read, the clock, and which files are provisional
     state/models/*.avro     a checkpoint for each branch and key
     state/rows/*.parquet    the rows of windows that a later run may reopen
+    state/ledgers/*.avro    digests of closed windows, by which repeats are known
     state/work/             a run's unpacked input, and its results until it commits
 
 A run changes nothing outside `work/` until it replaces the manifest, in one write. That manifest
@@ -12,22 +13,28 @@ among them the next one finishes them.
 
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from catdrift.deliveries.delivery import Delivery
+from catdrift.deliveries.reconcile import Taken
 from catdrift.errors import InputError, StateError
 from catdrift.features.plan import Plan
 from catdrift.io import files
 from catdrift.model.step import ModelState
 from catdrift.state import avro
 from catdrift.state.clock import Clock
+from catdrift.state.ledgers import LedgerFile
 from catdrift.state.offsets import Offset
 from catdrift.state.pieces import ReadPosition
 from catdrift.tables import SCHEMAS
 
 MANIFEST, LOCK = "state/manifest.avro", "state/lock"
 MODELS, ROWS, WORK = "state/models", "state/rows", "state/work"
+REPORT = "report.html"
+OWN_NAMES = (*SCHEMAS, "state", REPORT)
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,8 @@ class RunTotals:
     late: int = 0
     alarms: int = 0
     raised: tuple[Alarm, ...] = ()
+    taken: tuple[Taken, ...] = ()
+    too_late: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,11 @@ class Manifest:
         provisional: Results and rows of windows that may be reopened. The next run replaces them.
         moves: With `deletions`, what remains to be done of the last commit.
         tables_version: The format version of the oldest result files.
+        deliveries: Those that have rows in open windows.
+        faults: Hashes of the latest unusable rows, which later exports will repeat.
+        untold: Whether the last run's totals have yet to be shown, and the report to be written.
+        owed: The messages of the alarms that have not been delivered.
+        must_deliver: Whether a run that raised them was given a way to deliver them.
     """
 
     plan: Plan
@@ -111,6 +125,12 @@ class Manifest:
     moves: tuple[Move, ...] = ()
     deletions: tuple[str, ...] = ()
     tables_version: int = avro.FORMAT_VERSION
+    deliveries: tuple[Delivery, ...] = ()
+    ledgers: tuple[LedgerFile, ...] = ()
+    faults: tuple[int, ...] = ()
+    untold: bool = False
+    owed: tuple[str, ...] = ()
+    must_deliver: bool = False
 
     def complete_before(self, branch: str) -> int:
         return self.plan.complete_before(self.position, self.clock.time, branch)
@@ -159,13 +179,29 @@ class Output:
     def read_checkpoint(self, name: str) -> Checkpoint:
         return avro.loads(files.read(self.path(name)), Checkpoint, self.path(name))
 
+    def owns(self, path: str) -> bool:
+        """Whether this absolute path is of a name that runs write and delete."""
+        return any(f"{path}/".startswith(self.path(f"{name}/")) for name in OWN_NAMES)
+
     def check_unused(self) -> None:
-        """For a folder that has no manifest: it must have no results or models either."""
-        if found := [name for each in (*SCHEMAS, MODELS) for name in self.names(each, most=1)]:
+        """For a folder that has no manifest: it may hold only what a first run leaves when it fails."""
+        if found := self.names(MODELS, most=1):
             raise StateError(
                 f"{self.folder} has {found[0]} but no {MANIFEST}. Restore that file, or choose "
                 "a new --output."
             )
+        for own in OWN_NAMES:
+            for entry in files.at_or_under(self.path(own)):
+                name = entry.path.removeprefix(self.path(""))
+                is_lock = name == LOCK and (not entry.size or files.is_cloud(self.folder))
+                if not (
+                    is_lock
+                    or re.match(rf"{WORK}/([0-9a-f]{{32}}|checkpoints)/|state/\.\w+\.draft", name)
+                ):
+                    raise InputError(
+                        f"{self.folder} already has {name}, which a run would overwrite or mix with "
+                        "its own files. Choose another --output."
+                    )
 
     def commit(self, manifest: Manifest) -> None:
         """Make `manifest` the state, provided that it follows the saved one."""
@@ -201,8 +237,11 @@ class Output:
         files.each(
             lambda move: files.move(self.path(move.source), self.path(move.target)), manifest.moves
         )
-        finished = replace(manifest, moves=(), deletions=())
+        return self.amend(replace(manifest, moves=(), deletions=()))
+
+    def amend(self, manifest: Manifest) -> Manifest:
+        """Note that more of a run is done, unless another has been committed since."""
         saved, generation = self._versioned_manifest()
         if saved and saved.run == manifest.run:
-            files.write_if_unchanged(self.path(MANIFEST), avro.dumps(finished), generation)
-        return finished
+            files.write_if_unchanged(self.path(MANIFEST), avro.dumps(manifest), generation)
+        return manifest

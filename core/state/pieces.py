@@ -1,7 +1,10 @@
 """What is new in a file since the last run, cut into pieces for workers to read."""
 
 import hashlib
-from collections.abc import Iterator
+import os
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +18,7 @@ from catdrift.io.parsed import Parsed
 from catdrift.io.sources import Source
 
 PIECE_BYTES = 8 * 2**20
+_HEAD_BYTES, _FEWEST_ROWS, _MOST_TRIED = 512, 20, 3
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,15 @@ class ReadPosition:
     """How much of a file has been read.
 
     Attributes:
-        size: With `stamp`, tells that a file is untouched without reading it.
+        size: With `stamp` and `changed`, tells that a file is untouched without reading it.
         length: The bytes read, after unpacking.
         digest: Their SHA-256. If the same bytes now give another, this is a new file.
         tail: The length of a last line that had no line end, and so may have been half written.
         rows: The rows read, usable or not.
         end: The position in the whole stream after the last of them.
+        head: A checksum of the first rows, by which a copy under another name is found.
+        tail_counted: Whether that last line was a usable row.
+        delivery: The number that its rows are kept under.
     """
 
     path: str
@@ -39,9 +46,13 @@ class ReadPosition:
     tail: int = 0
     rows: int = 0
     end: int = 0
+    changed: int = 0
+    head: int = 0
+    tail_counted: bool = False
+    delivery: int = 0
 
     def matches(self, entry: Entry) -> bool:
-        return (self.size, self.stamp) == (entry.size, entry.stamp)
+        return (self.size, self.stamp, self.changed) == (entry.size, entry.stamp, entry.changed)
 
 
 def _changed(source: Source) -> CatdriftError:
@@ -97,64 +108,88 @@ class Cut:
     Attributes:
         mark: Its new mark, whose `rows` still counts only those that earlier runs read.
         mended: Whether the last run's last row was half written, and is now read again in full.
-        rewritten: Whether it is a new file under a name that has been read before.
+        copy_of: The other name under which the earlier runs read them.
     """
 
     mark: ReadPosition
     mended: bool = False
-    rewritten: bool = False
+    copy_of: str = ""
 
 
-def cut(
-    source: Source, entry: Entry, old: ReadPosition | None, folder: str | None
-) -> Iterator[Piece | Cut]:
-    """The pieces that `old` does not cover, and then the file's `Cut`.
+class Marks:
+    """Finds the files that a file may begin with, byte for byte. Those bytes need not be parsed."""
+
+    def __init__(self, marks: Iterable[ReadPosition]) -> None:
+        self._by: dict[object, list[ReadPosition]] = defaultdict(list)
+        for mark in marks:
+            for sign in (mark.path, (mark.size, mark.stamp), os.path.basename(mark.path)):
+                self._by[sign].append(mark)
+            if mark.head and mark.rows >= _FEWEST_ROWS:
+                self._by[mark.head].append(mark)
+
+    def like(self, new: ReadPosition) -> list[ReadPosition]:
+        """The longest first. A few rows under another name may be the same by chance."""
+        namesakes = self._by.get(os.path.basename(new.path), [])
+        own, moved = (self._by.get(sign, []) for sign in (new.path, (new.size, new.stamp)))
+        others = [*self._by.get(new.head, []), *(m for m in namesakes if not m.changed), *moved]
+        found = dict.fromkeys([*own, *sorted(others, key=lambda mark: -mark.length)[:_MOST_TRIED]])
+        return sorted(found, key=lambda mark: -mark.length)
+
+
+def cut(source: Source, entry: Entry, marks: Marks, folder: str | None) -> Iterator[Piece | Cut]:
+    """The pieces that no mark covers, and then the file's `Cut`.
 
     A file that cannot be entered in the middle is unpacked into `folder`.
     """
-    mark = ReadPosition(source.path, source.name, entry.size, entry.stamp)
-    unchanged = replace(
-        old or mark, path=mark.path, name=mark.name, size=mark.size, stamp=mark.stamp
-    )
+    now: dict[str, Any] = vars(entry) | {"path": source.path, "name": source.name}
+    mark = ReadPosition(**now, head=_head(source))
+
+    def going_on(old: ReadPosition, mended: bool = False) -> Cut:
+        moved = replace(old, **now, head=mark.head)
+        if mended:
+            moved = replace(moved, length=old.length - old.tail, rows=old.rows - 1)
+        return Cut(moved, mended, "" if old.path == mark.path else old.name)
+
     if source.format == "parquet":
         with source.explained(), files.open_read(source.path) as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        if old and old.digest == digest:
-            yield Cut(unchanged)
+        if same := [old for old in marks.like(mark) if old.digest == digest]:
+            yield going_on(same[0])
             return
-        yield from (
-            Piece(source, group, RowGroup(group, entry.stamp))
-            for group in range(source.row_groups())
-        )
-        yield Cut(replace(mark, length=entry.size, digest=digest), rewritten=old is not None)
+        for group in range(source.row_groups()):
+            yield Piece(source, group, RowGroup(group, entry.stamp))
+        yield Cut(replace(mark, length=entry.size, digest=digest))
         return
 
-    if old and old.rows:
+    for old in (each for each in marks.like(mark) if each.rows):
         with source.open() as stream:
-            whole, tail = (
-                _skip(stream, old.length - old.tail),
-                stream.read(old.tail) if old.tail else b"",
-            )
-            seen = whole.copy()
+            whole = _skip(stream, old.length - old.tail)
+            seen, tail = whole.copy(), stream.read(old.tail) if old.tail else b""
             seen.update(tail)
-            if seen.hexdigest() == old.digest:
-                following = stream.read(1)
-                if not following:
-                    yield Cut(unchanged)
-                elif tail and following not in b"\r\n":
-                    mark = replace(
-                        mark, length=old.length - old.tail, rows=old.rows - 1, end=old.end
-                    )
-                    yield from _rest(
-                        source, stream, Cut(mark, True), whole, tail + following, folder
-                    )
-                else:
-                    mark = replace(mark, length=old.length, rows=old.rows, end=old.end)
-                    yield from _rest(source, stream, Cut(mark), seen, following, folder)
-                return
+            if seen.hexdigest() != old.digest:
+                continue
+            if not (following := stream.read(1)):
+                yield going_on(old)
+            elif tail and following not in b"\r\n":
+                yield from _rest(
+                    source, stream, going_on(old, True), whole, tail + following, folder
+                )
+            else:
+                yield from _rest(source, stream, going_on(old), seen, following, folder)
+            return
     with source.open() as stream:
-        start = Cut(replace(mark, length=source.start), rewritten=old is not None)
+        start = Cut(replace(mark, length=source.start))
         yield from _rest(source, stream, start, _skip(stream, source.start), b"", folder)
+
+
+def _head(source: Source) -> int:
+    """Zero for lines that are too few or too much alike to tell one file from another."""
+    if source.format == "parquet":
+        return 0
+    with source.open() as stream:
+        head = stream.read(source.start + _HEAD_BYTES)[source.start :]
+    is_telling = len(head) == _HEAD_BYTES and len(zlib.compress(head)) > _HEAD_BYTES / 6
+    return zlib.crc32(head) if is_telling else 0
 
 
 def _skip(stream: Any, length: int) -> "hashlib._Hash":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from catdrift.errors import InputError
+from catdrift.errors import InputError, StateError
 from catdrift.io import files, formats
 from catdrift.settings import FORMATS
 from catdrift.state.migration import upgraded
@@ -17,7 +17,13 @@ _ORDER = ("branch", "key", "window_id", "source", "row_index", "rank", "cluster"
 
 def read_part(path: str, table: str) -> pa.Table:
     """A file of a table, of any format version, with today's columns."""
-    return upgraded(table, formats.loads(files.read(path), path.rpartition(".")[2], SCHEMAS[table]))
+    data = files.read(path)
+    try:
+        return upgraded(table, formats.loads(data, path.rpartition(".")[2], SCHEMAS[table]))
+    except Exception as error:  # Damage can surface as nearly any error of the decoder's.
+        raise StateError(
+            f"{path} is damaged, or is not catdrift's. Restore it or take it away, or run with --rebuild."
+        ) from error
 
 
 class _Table:

@@ -3,14 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from catdrift.deliveries.delivery import Delivery
 from catdrift.errors import StateError
 from catdrift.io import files
 from catdrift.model.step import ModelState
-from catdrift.state.input_stats import Start
+from catdrift.state.clock import Clock
+from catdrift.state.ledgers import LEDGERS, LedgerFile
+from catdrift.state.migration import numbered
 from catdrift.state.output import MODELS, ROWS, Checkpoint, Manifest, Output, stream_name
-from catdrift.state.pieces import ReadPosition
+from catdrift.state.pieces import Marks, ReadPosition
 from catdrift.tables import SCHEMAS
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where a stream stands between two runs."""
+
+    position: int = 0
+    clock: Clock = field(default_factory=Clock)
+    first_open: int | None = None
 
 
 @dataclass(frozen=True)
@@ -21,7 +34,8 @@ class Saved:
         start: Where a batch run goes on from.
         keys: Each branch and key that has a model.
         provisional: The results and rows of windows that may be reopened.
-        orphans: What a streaming job wrote of windows that it died before recording.
+        orphans: What a streaming job wrote of windows that it died before recording. In a rebuild,
+            all that the output has.
     """
 
     start: Start = field(default_factory=Start)
@@ -29,6 +43,13 @@ class Saved:
     keys: tuple[tuple[str, str], ...] = ()
     provisional: tuple[str, ...] = ()
     orphans: tuple[str, ...] = ()
+    deliveries: tuple[Delivery, ...] = ()
+    ledgers: tuple[LedgerFile, ...] = ()
+    faults: tuple[int, ...] = ()
+
+    @cached_property
+    def found_by_bytes(self) -> Marks:
+        return Marks(self.marks)
 
     @property
     def kept_rows(self) -> list[str]:
@@ -46,19 +67,30 @@ def load(output: Output) -> Saved:
     streamed = (name for each in checkpoints for window in each.pending for name in window.files)
     provisional, rows = (*manifest.provisional, *streamed), output.names(ROWS)
     needed = {*manifest.models, *(name for name in provisional if name.startswith(ROWS))}
-    if lost := sorted(needed - {*models, *rows}):
-        raise StateError(
-            f"{output.path(lost[0])} is missing. Restore it, or choose a new --output."
-        )
+    needed |= {each.name for each in manifest.ledgers}
+    if lost := sorted(needed - {*models, *rows, *output.names(LEDGERS)}):
+        raise StateError(f"{output.path(lost[0])} is missing. Restore it, or run with --rebuild.")
     unnamed = set(rows) - set(provisional)
     orphans = {*unnamed, *_results_of(unnamed, output, checkpoints)} - set(provisional)
     return Saved(
         Start(manifest.position, manifest.clock, _first_open(manifest, checkpoints)),
-        manifest.marks,
+        numbered(manifest.marks),
         tuple((each.branch, each.key) for each in checkpoints),
         provisional,
         tuple(sorted(orphans)),
+        manifest.deliveries,
+        manifest.ledgers,
+        manifest.faults,
     )
+
+
+def for_rebuild(output: Output) -> Saved:
+    output.finish(output.saved_manifest())
+    folders = (*SCHEMAS, MODELS, ROWS, LEDGERS)
+    own = (
+        name for each in folders for name in output.names(each, "" if each == MODELS else "run-")
+    )
+    return Saved(orphans=tuple(own))
 
 
 def _first_open(manifest: Manifest, checkpoints: Sequence[Checkpoint]) -> int | None:

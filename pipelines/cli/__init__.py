@@ -1,5 +1,6 @@
 """The `catdrift` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
 import io
 import logging
 import os
@@ -8,6 +9,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import Field
 from typing import Any
 
@@ -19,7 +21,6 @@ from catdrift.pipelines.memory import tune_memory
 from catdrift.pipelines.request import RUN_OPTIONS, Request
 from catdrift.settings import SETTINGS, option
 
-DRIFT_STATUS = 3
 _REPEATABLE = {"columns": ",", "ignore": ",", "exact": ",", "bin": ";"}
 
 
@@ -87,11 +88,9 @@ def inspect(inputs: tuple[str, ...], **given: Any) -> None:
     help="For results and state. The same one continues the stream.",
 )
 @_options(RUN_OPTIONS)
-@click.option(
-    "--fail-on-drift", is_flag=True, help="Exit with status 3 if this run raises an alarm."
-)
+@click.option("--fail-on-drift", is_flag=True, help="Exit with status 3 if there is a new alarm.")
 @click.pass_context
-def run(context: click.Context, fail_on_drift: bool, **given: Any) -> None:
+def run(context: click.Context, **given: Any) -> None:
     """Cluster a stream window by window, and flag its drift.
 
     INPUT is a file, folder or glob, local or gs://, of CSV, TSV, JSON Lines, Avro or Parquet; or
@@ -100,8 +99,12 @@ def run(context: click.Context, fail_on_drift: bool, **given: Any) -> None:
     request = Request(settings=_typed_settings(given), beam_arguments=context.meta["beam"], **given)
     from catdrift.pipelines.cli.run_command import run_and_tell
 
-    if run_and_tell(request).alarms and fail_on_drift:
-        context.exit(DRIFT_STATUS)
+    ending = run_and_tell(request)
+    if context.obj is None:
+        ending.strike_off()
+    else:
+        context.obj.append(ending)
+    context.exit(ending.status)
 
 
 @catdrift.command()
@@ -166,13 +169,30 @@ def main() -> None:
     tune_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot take every character.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(invoke(sys.argv[1:]))
+    endings: list[Any] = []
+    atexit.register(_end, endings)
+    sys.exit(invoke(sys.argv[1:], endings))
 
 
-def invoke(arguments: list[str]) -> int:
+def _end(endings: list[Any]) -> None:
+    """An exit status delivers an alarm, so nothing may come between striking it off and the exit.
+
+    This is registered before Beam's own handlers, and so runs after them.
+    """
+    for ending in endings:
+        with suppress(OSError):
+            sys.stdout.flush()
+        try:
+            ending.strike_off()
+        except Exception as error:
+            os._exit(report_error(error))
+        os._exit(ending.status)
+
+
+def invoke(arguments: list[str], endings: list[Any] | None = None) -> int:
     """Run a command, and give its exit status."""
     try:
-        return int(catdrift(arguments, "catdrift", standalone_mode=False) or 0)
+        return int(catdrift(arguments, "catdrift", standalone_mode=False, obj=endings) or 0)
     except click.exceptions.NoArgsIsHelpError as help:
         click.echo(help.format_message())
         return 0

@@ -71,7 +71,7 @@ def run_demo(name: str, output: str) -> None:
     request = Request((path,), output, demo.settings, until=demo.until)
     if files.read_versioned(path)[0] is None:
         files.write(path, demo.data())
-    run_and_tell(request, as_demo=True)
+    run_and_tell(request, as_demo=True).strike_off()
     options = [part for name, value in demo.settings.items() for part in (option(name), value)]
     say()
     say(f"{demo.about} The command was:", "dim")

@@ -8,7 +8,7 @@ from catdrift.io import files
 from catdrift.io.listing import existing_inputs
 from catdrift.pipelines.cli.terminal import say
 from catdrift.settings import FORMATS, Settings
-from catdrift.state.output import Output
+from catdrift.state.output import MANIFEST, Output
 from catdrift.text import counted
 
 
@@ -19,8 +19,7 @@ def label_files(inputs: Sequence[str], model: str, output: str, encoding: str | 
             f"--output must end in .csv, .jsonl, .avro or .parquet, unlike {output!r}."
         )
     entries = existing_inputs(inputs)
-    if files.absolute(output) in (files.absolute(entry.path) for entry in entries):
-        raise InputError(f"{output} is one of the inputs. Choose another --output.")
+    _check_target(output, [entry.path for entry in entries], Output(files.absolute(model)))
     encoding = Settings.of(encoding=encoding).encoding
     rows, unlabelled = labelled_files.label_files(entries, Output(model), output, format, encoding)
     say(f"Wrote {counted(rows, 'row')} to {output}.")
@@ -29,3 +28,17 @@ def label_files(inputs: Sequence[str], model: str, output: str, encoding: str | 
             f"{unlabelled:,} lack a cluster: the row is unusable, or the model has not seen its key.",
             "yellow",
         )
+
+
+def _check_target(name: str, inputs: Sequence[str], model: Output) -> None:
+    path = files.absolute(name)
+    if path in (
+        *map(files.absolute, inputs),
+        *(mark.path for mark in model.saved_manifest().marks),
+    ):
+        raise InputError(f"{name} is input. Choose another --output.")
+    for folder in (Output(path.rsplit("/", depth)[0] or "/") for depth in (2, 3)):
+        if folder.owns(path) and files.read_versioned(folder.path(MANIFEST))[0] is not None:
+            raise InputError(
+                f"{name} is among the state and tables of {folder.folder}. Choose another --output."
+            )

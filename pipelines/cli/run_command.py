@@ -2,26 +2,41 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
+from functools import partial
 
+from catdrift.deliveries.reconcile import Taken
+from catdrift.errors import CatdriftError
 from catdrift.io import files
 from catdrift.pipelines import runners
 from catdrift.pipelines.cli.progress import progress_bar
 from catdrift.pipelines.cli.terminal import say, show_table
+from catdrift.pipelines.failures import report_error
 from catdrift.pipelines.job import Job, prepare
 from catdrift.pipelines.request import Request
 from catdrift.report.page import write_report
 from catdrift.report.story import Row, Story, strength, window_key
+from catdrift.state import owed
 from catdrift.state.output import Manifest, RunTotals
 from catdrift.text import counted, listed
 
-SHOWN_ALARMS, SHOWN_ONGOING = 20, 5
+DRIFT_STATUS = 3
+SHOWN_ALARMS, SHOWN_ONGOING, SHOWN_FILES = 20, 5, 8
 
 
-def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
+@dataclass(frozen=True)
+class Ending:
+    """A run's exit status. The run counts as told only when `strike_off` has been called."""
+
+    status: int = 0
+    strike_off: Callable[[], None] = lambda: None
+
+
+def run_and_tell(request: Request, as_demo: bool = False) -> Ending:
     """A demo opens with its findings, and gives them again when it is repeated."""
+    channels = request.channels
     with prepare(request) as job:
         if not as_demo:
             _tell_choices(job)
@@ -31,26 +46,49 @@ def run_and_tell(request: Request, as_demo: bool = False) -> RunTotals:
                 if link := runners.console_link(job.options, result):
                     say(f"Job: {link}")
                 job.wait(result)
-        elif not as_demo:
+        manifest, failure = job.output.saved_manifest(), None
+        try:
+            owed.send(job.output, manifest, channels)
+        except CatdriftError as error:
+            failure = error
+        if manifest.untold or job.has_work or as_demo:
+            _tell_run(job, manifest, as_demo)
+        else:
             say(f"No new input. {request.output} is up to date.")
-            return RunTotals()
-        totals = job.output.saved_manifest().totals
-        story = Story.of(request.output)
-        nearby = runners.is_local(job.options) or not files.is_cloud(request.output)
-        report = write_report(story) if nearby else None
+            if manifest.owed:
+                say(
+                    f"An earlier run did not deliver {counted(len(manifest.owed), 'alarm')}.",
+                    "yellow",
+                )
+    if failure:
+        raise failure
+    status, delivered = 0, bool(channels)
+    if manifest.untold and manifest.totals.too_late:
+        status = report_error(owed.lateness(manifest.totals))
+    elif request.fail_on_drift and manifest.owed:
+        status, delivered = DRIFT_STATUS, True
+    if not manifest.untold and not manifest.owed:
+        return Ending(status)
+    return Ending(status, partial(owed.strike_off, job.output, manifest, delivered))
+
+
+def _tell_run(job: Job, manifest: Manifest, as_demo: bool) -> None:
+    output, totals = job.request.output, manifest.totals
+    story = Story.of(output)
+    nearby = runners.is_local(job.options) or not files.is_cloud(output)
+    report = write_report(story) if nearby else None
     if not as_demo and not job.saved.run:
         say()
-    if job.saved.run and not as_demo:
+    if job.saved.run and manifest.run > 1 and not as_demo:
         _tell_news(story, totals, job.saved)
     else:
         _tell_findings(story)
     _tell_totals(story, totals)
-    say(f"Results: {request.output}")
+    say(f"Results: {output}")
     if report:
         say(f"Report:  {report}")
     if story.alarms:
-        say(f"Reasons: catdrift explain {shlex.quote(request.output)}")
-    return totals
+        say(f"Reasons: catdrift explain {shlex.quote(output)}")
 
 
 def _tell_choices(job: Job) -> None:
@@ -144,9 +182,36 @@ def _tell_totals(story: Story, totals: RunTotals) -> None:
         if totals.rejected
         else "none rejected"
     )
-    say(f"Read {counted(totals.rows, 'row')}, {rejected}.", "yellow" if totals.rejected else "")
+    repeated, corrected = (
+        sum(getattr(t, kind) for t in totals.taken) for kind in ("repeated", "corrected")
+    )
+    new = max(totals.rows - repeated - corrected, 0)
+    kinds = (
+        f": {new:,} new, {repeated:,} repeated, {corrected:,} corrected"
+        if repeated or corrected
+        else ""
+    )
+    say(
+        f"Read {counted(totals.rows, 'row')}{kinds}{';' if kinds else ','} {rejected}.",
+        "yellow" if totals.rejected else "",
+    )
+    for taken in totals.taken[:SHOWN_FILES]:
+        say(_in_words(taken), "dim")
+    if len(totals.taken) > SHOWN_FILES:
+        say(f"…and {counted(len(totals.taken) - SHOWN_FILES, 'more file')}.", "dim")
     for note in story.notes():
         say(note)
+
+
+def _in_words(taken: Taken) -> str:
+    earlier = f"the earlier {taken.like}" if taken.like == taken.name else taken.like
+    parts = {
+        f"repeats {counted(taken.repeated, 'row')} of {earlier or 'earlier files'}": taken.repeated,
+        f"corrects {taken.corrected:,}": taken.corrected,
+        f"removes {taken.removed:,}": taken.removed,
+        f"has {counted(taken.late, 'late row')}": taken.late,
+    }
+    return f"{taken.name} {listed(text for text, rows in parts.items() if rows)}."
 
 
 @contextmanager

@@ -89,7 +89,7 @@ def test_a_file_that_is_only_touched_is_not_read_again(tmp_path, format):
 
 def test_rows_within_the_lateness_reopen_their_window_and_older_ones_are_late(tmp_path):
     run(save(tmp_path / "in" / "a.csv", ROWS), tmp_path / "out", *RECORDS)
-    save(tmp_path / "in" / "b.csv", [ROWS[0], ROWS[-100]])
+    save(tmp_path / "in" / "b.csv", [row | {"city": "Lima"} for row in (ROWS[0], ROWS[-100])])
     ended = command("run", tmp_path / "in", "--output", tmp_path / "out")
     results = catdrift.read(tmp_path / "out")
     assert "1 late" in ended.out
@@ -252,10 +252,7 @@ def test_batch_drifts_are_published_once(halfway, channel, pubsub):
 def test_a_file_exported_again_with_its_old_rows_counts_none_twice(tmp_path):
     run(save(tmp_path / "export.csv", ROWS[:300][::-1]), tmp_path / "out", *BOTH)
     resumed = run(save(tmp_path / "export.csv", ROWS[::-1]), tmp_path / "out")
-    assert set(resumed.rejected["reason"].to_pylist()) == {"late"}
-    assert placeless(resumed) | {"rejected": []} == placeless(
-        run(tmp_path / "export.csv", tmp_path / "once", *BOTH)
-    )
+    assert placeless(resumed) == placeless(run(tmp_path / "export.csv", tmp_path / "once", *BOTH))
 
 
 def test_files_that_have_been_moved_are_not_read_again(tmp_path):

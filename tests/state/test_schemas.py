@@ -10,6 +10,7 @@ import fastavro
 import pyarrow as pa
 
 from catdrift.clusterers import SavedClusterer
+from catdrift.deliveries.ledger import Ledger
 from catdrift.model.outcomes import Change, Verdict
 from catdrift.state import avro
 from catdrift.state.output import Checkpoint, Manifest
@@ -35,7 +36,7 @@ def implied(kind, records):
 
 def test_the_saved_classes_are_those_of_the_written_schema():
     records = {}
-    for root in (Manifest, Checkpoint, SavedClusterer):
+    for root in (Manifest, Checkpoint, Ledger, SavedClusterer):
         implied(root, records)
     written = {
         record["name"]: {

@@ -1,0 +1,64 @@
+"""Alarms as messages for other programs, and for people in a chat."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from catdrift.features.plan import Plan
+from catdrift.features.times import SECOND
+from catdrift.model.outcomes import Verdict
+from catdrift.report.story import Story
+from catdrift.state.output import Alarm
+from catdrift.state.results import Results
+from catdrift.text import counted
+
+MOST_REASONS, MOST_DIGESTED, MOST_IN_TEXT = 3, 100, 5
+# Chats make mentions and links of these, and not of their full-width forms.
+_MARKUP = str.maketrans("<>@[]#`", "＜＞＠［］＃｀")
+
+
+def messages(
+    alarms: Sequence[tuple[Alarm, Verdict]], plan: Plan, as_digest: bool
+) -> tuple[str, ...]:
+    """JSON for each alarm, earliest first, or one for them all with the fields of the latest."""
+    in_order = sorted(alarms, key=lambda each: (each[0].window, each[0].branch, each[0].key))
+    found = [_message(*each, plan) for each in in_order]
+    if as_digest and len(found) > 1:
+        latest = found[::-1]
+        lines = [f"catdrift found {counted(len(found), 'change')} in the history. The latest:"]
+        lines += [each["text"] for each in latest[:MOST_IN_TEXT]]
+        digest = {
+            "text": "\n".join(lines),
+            "alarm_count": len(found),
+            "alarms": latest[:MOST_DIGESTED],
+        }
+        found = [latest[0] | digest]
+    return tuple(map(json.dumps, found))
+
+
+def as_chat_text(text: str) -> str:
+    """Text in which a chat finds no mention and no link. A space of no width breaks an address."""
+    text = "".join(each if each.isprintable() else " " for each in text).translate(_MARKUP)
+    return re.sub(r"(?<=\w):(?=[^\s\d])|(?<=\w)\.(?=[^\W\d]|\d+\.\d)", "\\g<0>\u200b", text)
+
+
+def _message(alarm: Alarm, verdict: Verdict, plan: Plan) -> dict[str, Any]:
+    windows = plan.windows
+    start = (
+        datetime.fromtimestamp(windows.start(alarm.window) / SECOND, UTC) if windows.zone else None
+    )
+    fields = {
+        "branch": alarm.branch,
+        "key": alarm.key,
+        "window_id": alarm.window,
+        "window_start": start and start.isoformat(),
+        "status": verdict.status,
+        "score": verdict.score,
+        "threshold": verdict.threshold,
+        "summary": verdict.summary,
+        "reasons": [asdict(change) for change in verdict.changes[:MOST_REASONS]],
+    }
+    return fields | {"text": as_chat_text(Story(Results(""), plan).headline(fields))}

@@ -1,0 +1,51 @@
+"""Whether the input still has what an output holds, so that a rebuild would lose nothing."""
+
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+
+from catdrift.deliveries.evidence import Counts
+from catdrift.deliveries.ledger import Ledger
+from catdrift.errors import InputError, StateError
+from catdrift.state import ledgers
+from catdrift.state.output import Output
+from catdrift.state.results import Results, read_part
+
+# Corrections are a reason to rebuild, so a few of a window's rows may have given way to others.
+_MOST_CHANGED, _FEW = 0.25, 3
+
+
+def check_complete(output: Output, found: Ledger) -> None:
+    """`found` is the whole input under the output's old settings. Damaged files say nothing."""
+    manifest = output.saved_manifest()
+    plan, held = manifest.plan, Counter[int]()
+    for path in Results(output.folder).paths("windows"):
+        with suppress(StateError):
+            for row in (
+                read_part(path, "windows").select(["branch", "window_id", "row_count"]).to_pylist()
+            ):
+                if row["branch"] == plan.settings.branches[0]:
+                    held[row["window_id"] if plan.windows.zone else 0] += row["row_count"]
+    rows = dict(
+        zip(found.totals[:, 0].tolist(), found.totals[:, 2:].sum(axis=1).tolist(), strict=True)
+    )
+    lost = {window for window, count in held.items() if rows.get(window, 0) < count}
+    with suppress(StateError, FileNotFoundError):
+        samples = ledgers.load(output.folder, manifest.ledgers, -(2**62), 2**62).samples
+        samples = samples[samples[:, 1] <= found.cutoffs(samples[:, 0])]
+        counts = Counts.of(samples, found.samples)
+        windows, places = np.unique(counts.windows, return_inverse=True)
+        absent = np.bincount(places, counts.old * (counts.new == 0))
+        lost |= set(
+            windows[
+                absent > np.maximum(_FEW, _MOST_CHANGED * np.bincount(places, counts.old))
+            ].tolist()
+        )
+    if lost:
+        start = plan.windows.local_start(min(lost))
+        since = f", the first of them in the window of {start:%Y-%m-%d %H:%M}" if start else ""
+        raise InputError(
+            f"--rebuild would lose rows that {output.folder} holds and the input no longer has{since}. "
+            "Nothing was changed. Give all of the input, or choose a new --output."
+        )

@@ -1,0 +1,103 @@
+"""An alarm is owed until it has been delivered."""
+
+import subprocess
+import time
+
+import pytest
+from local_webhook import webhook
+from made_up import days, save
+from running import BOTH, COMMAND, RECORDS, command, contents, run
+
+import catdrift
+from catdrift.io import channels
+from catdrift.pipelines import launcher
+from catdrift.report.alerts import as_chat_text
+
+ROWS = days("ab", "ab", "ab", "abcc", "ab", "ab", rows=80)
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    monkeypatch.setattr(channels, "PAUSES", (0, 0, 0))
+    with webhook() as hook:
+        yield hook
+
+
+@pytest.fixture
+def night(tmp_path):
+    """Arguments that would continue a calm stream with one alarm in each branch."""
+    run(save(tmp_path / "in" / "a.csv", ROWS[:200]), tmp_path / "out", *BOTH)
+    save(tmp_path / "in" / "b.csv", ROWS[200:])
+    return ["run", tmp_path / "in", "--output", tmp_path / "out"]
+
+
+def test_each_alarm_is_posted_once_with_its_reasons_after_retries(night, hook, monkeypatch):
+    hook.answers = [503, 429]
+    monkeypatch.setenv("CATDRIFT_ALERT_URL", hook.url)
+    assert command(*night).status == command(*night).status == 0
+    assert [each["branch"] for each in hook.received] == ["records", "sequences"]
+    first = hook.received[0]
+    assert (first["window_start"], first["reasons"][0]["kind"]) == (
+        "2024-03-04T00:00:00+00:00",
+        "new",
+    )
+    assert first["text"] == f"On 4 March 2024 (records), {first['summary']}."
+
+
+def test_a_hook_that_fails_leaves_the_results_and_the_alarm_owed(night, hook, tmp_path):
+    hook.answers = [200, *[500] * 4]
+    ended = command(*night, "--alert-url", hook.url)
+    assert (ended.status, "answered 500" in ended.error, len(hook.received)) == (1, True, 1)
+    assert len(catdrift.read(tmp_path / "out").assignments) == 2 * len(ROWS)
+    assert "s3cret" not in ended.out + ended.error
+    assert not any(b"s3cret" in data for data in contents(tmp_path / "out").values())
+    assert command(*night).status == 0
+    assert command(*night, "--alert-url", hook.url).status == 0
+    assert [each["branch"] for each in hook.received] == ["records", "sequences"]
+
+
+def test_a_run_killed_after_its_commit_tells_and_fails_the_next_time(night, tmp_path):
+    manifest, report = tmp_path / "out/state/manifest.avro", tmp_path / "out/report.html"
+    written = manifest.stat().st_ino
+    with subprocess.Popen([*COMMAND, *night, "--fail-on-drift"]) as process:
+        while manifest.stat().st_ino == written:
+            time.sleep(0.0005)
+        process.kill()
+    report.unlink()
+    ended = subprocess.run([*COMMAND, *night, "--fail-on-drift"], capture_output=True, text=True)
+    assert (ended.returncode, "2 new changes" in ended.stdout) == (3, True)
+    assert "4 March 2024" in report.read_text()
+    assert command(*night, "--fail-on-drift").status == 0
+
+
+def test_late_rows_exit_first_and_the_alarm_next(night, tmp_path):
+    save(tmp_path / "in" / "c.csv", days("cd", rows=40))
+    assert [command(*night, "--fail-on-drift").status for _ in range(3)] == [2, 3, 0]
+
+
+def test_a_first_run_sends_one_digest_even_from_the_template(tmp_path, hook):
+    source = save(tmp_path / "rows.csv", days("ab", "ab", "abcc", "ab", "ab", "abdd", "ab", "ab"))
+    parameters = [
+        f"{name}={value}" for name, value in zip(RECORDS[::2], RECORDS[1::2], strict=True)
+    ]
+    launcher.launch(
+        [f"--input={source}", f"--output={tmp_path}/out", f"--alert_url={hook.url}", *parameters]
+    )
+    (digest,) = hook.received
+    assert [each["window_start"][:10] for each in digest["alarms"]] == ["2024-03-06", "2024-03-03"]
+    assert digest["text"].startswith("catdrift found 2 changes")
+
+
+@pytest.mark.parametrize(
+    "markup",
+    ["<!channel>", "@everyone", "https://", "evil.example", "[a](b)", "mailto:x", "10.1.2.3", "\n"],
+)
+def test_a_value_makes_no_mention_or_link(markup):
+    assert markup not in as_chat_text(f"page = {markup}x rose")
+
+
+def test_ordinary_text_is_left_alone():
+    text = (
+        "At 4 March 2024 03:00, step = paid_late rose from 1.4% to 2.6% of rows (1,200, against 3)."
+    )
+    assert as_chat_text(text) == text

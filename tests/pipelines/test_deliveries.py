@@ -1,0 +1,308 @@
+"""Every row is counted once, however its files are delivered."""
+
+import os
+import random
+import shutil
+from datetime import timedelta
+
+import pytest
+from made_up import START, as_csv, days, events, save
+from running import BOTH, LOG, RECORDS, command, contents, placeless, refusal, run
+
+import catdrift
+
+TIMED = days(*["ab"] * 5, "abcc", *["ab"] * 3, rows=100)
+DATED = [
+    {name: row[name] for name in row if name != "ref"} | {"time": row["time"][:10]} for row in TIMED
+]
+STREAMS = {"times": (TIMED, BOTH), "dates": (DATED, RECORDS), "log": (events(TIMED), LOG)}
+FORMATS = ("csv", "csv.gz", "tsv", "jsonl", "parquet", "avro")
+
+
+def shuffled(rows, seed=0):
+    return random.Random(seed).sample(rows, len(rows))
+
+
+def corrected(rows, index):
+    change = {"step": "refund"} if "step" in rows[0] else {"city": "Lima"}
+    return [*rows[:index], rows[index] | change, *rows[index + 1 :]]
+
+
+def fifth(rows, count):
+    return len(rows) * count // 5
+
+
+class Nights:
+    """An input folder that is run again and again."""
+
+    def __init__(self, folder, options):
+        self.folder, self.options, self.out, self.saved = folder, options, folder / "out", 0
+
+    def save(self, name, rows):
+        path, self.saved = save(self.folder / "in" / name, rows), self.saved + 1
+        os.utime(path, (self.saved, self.saved))
+        return path
+
+    @property
+    def arguments(self):
+        return ["run", self.folder / "in", "--output", self.out, *self.options]
+
+    def deliver(self, name, rows):
+        self.save(name, rows)
+        return self.run()
+
+    def run(self, *options):
+        ended = command(*self.arguments, *options)
+        assert ended.status == 0, ended
+        return ended.out
+
+    def check(self, rows):
+        once = run(save(self.folder / "true.csv", rows), self.folder / "once", *self.options)
+        found, wanted = placeless(catdrift.read(self.out)), placeless(once)
+        assert [len(found[name]) for name in found] == [len(wanted[name]) for name in wanted]
+        assert found == wanted
+
+
+@pytest.fixture(params=STREAMS)
+def stream(request, tmp_path):
+    rows, options = STREAMS[request.param]
+    return rows, Nights(tmp_path, options)
+
+
+@pytest.mark.parametrize("name", ["export.csv", "export-2.parquet"])
+def test_an_export_that_corrects_one_row_and_removes_another(stream, name):
+    rows, nights = stream
+    nights.deliver("export.csv", rows)
+    rows = corrected(rows, len(rows) - 60)
+    del rows[-40]
+    told = nights.deliver(name, shuffled(rows))
+    assert f"{len(rows) - 1:,} repeated, 1 corrected" in told
+    nights.check(rows)
+
+
+def test_copies_in_one_run_and_in_later_ones(stream):
+    rows, nights = stream
+    nights.save("e.csv", rows)
+    assert "e.csv.gz repeats" in nights.deliver("e.csv.gz", rows)
+    shutil.copy(nights.folder / "in" / "e.csv", nights.folder / "in" / "copy.csv")
+    assert "copy.csv repeats" in nights.deliver("other.jsonl", shuffled(rows))
+    nights.check(rows)
+
+
+def test_a_log_that_grows_and_is_rotated_and_gzipped(stream):
+    rows, nights = stream
+    nights.deliver("app.csv", rows[: fifth(rows, 2)])
+    nights.save("app.1.csv", rows[: fifth(rows, 3)])
+    nights.deliver("app.csv", rows[fifth(rows, 3) : fifth(rows, 4)])
+    nights.save("app.2.csv.gz", rows[: fifth(rows, 3)])
+    nights.save("app.1.csv", rows[fifth(rows, 3) : fifth(rows, 4)])
+    nights.deliver("app.csv", rows[fifth(rows, 4) :])
+    nights.check(rows)
+
+
+@pytest.mark.parametrize("each_night", [True, False])
+def test_a_rolling_export(stream, each_night):
+    rows, nights = stream
+    for night in range(4, 10):
+        span = (max(night - 4, 0) * len(rows) // 9 + 30 * (night > 4), night * len(rows) // 9)
+        nights.save(f"{night}.{FORMATS[night % 6]}", rows[slice(*span)])
+        if each_night or night == 9:
+            nights.run()
+    nights.check(rows)
+
+
+def test_another_spelling_of_the_path(tmp_path, monkeypatch):
+    nights = Nights(tmp_path, BOTH)
+    nights.deliver("e.csv", TIMED[:500])
+    monkeypatch.chdir(nights.save("e.csv", TIMED[::-1]).parent)
+    run("./e.csv", nights.out)
+    nights.check(TIMED)
+
+
+@pytest.mark.parametrize("options", [BOTH, [*RECORDS, "--id", "ref"]])
+def test_the_same_rows_with_more_columns(tmp_path, options):
+    nights = Nights(tmp_path, options)
+    nights.deliver("e.csv", TIMED)
+    target = tmp_path / "in" / "labelled.csv"
+    assert command("label", tmp_path / "in", "--model", nights.out, "--output", target).status == 0
+    nights.run()
+    nights.deliver("wide.csv", [row | {"exported": "2024-04-01 02:00"} for row in TIMED])
+    nights.check(TIMED)
+
+
+def test_a_file_rewritten_with_its_size_and_time(tmp_path):
+    nights = Nights(tmp_path, RECORDS)
+    nights.deliver("e.csv", TIMED)
+    index = max(i for i, row in enumerate(TIMED[:-9]) if row["city"] == "Oslo")
+    nights.saved -= 1
+    nights.deliver("e.csv", corrected(TIMED, index))
+    nights.check(corrected(TIMED, index))
+
+
+@pytest.mark.parametrize("more", [0, 200])
+def test_a_half_line_that_ends_a_count_window(tmp_path, more):
+    nights = Nights(tmp_path, ["--window-rows", 100, *RECORDS[4:]])
+    path = nights.save("a.csv", TIMED[:300])
+    path.write_text(as_csv(TIMED[:300])[:-3])
+    nights.deliver("b.csv", TIMED[300 : 300 + more]) if more else nights.run()
+    nights.deliver("a.csv", TIMED[:300] + TIMED[300 + more :])
+    nights.check(TIMED)
+
+
+def test_count_windows_go_on_from_an_export_in_another_format_and_refuse_a_correction(tmp_path):
+    nights = Nights(tmp_path, ["--window-rows", 70, *RECORDS[4:]])
+    nights.deliver("a.csv", TIMED[:600])
+    nights.deliver("b.parquet", TIMED[:600])
+    nights.deliver("c.jsonl", TIMED)
+    nights.check(TIMED)
+    nights.save("d.csv", corrected(TIMED, 5))
+    assert "d.csv and " in refusal(*nights.arguments)
+
+
+@pytest.mark.parametrize("rows", [TIMED, DATED])
+@pytest.mark.parametrize("overwritten", [False, True])
+def test_shards_that_look_alike_count_in_full(tmp_path, rows, overwritten):
+    nights, rows = Nights(tmp_path, [*RECORDS[:5], "city,device"]), shuffled(rows[:200])
+    for shard in range(4):
+        nights.deliver("latest.csv" if overwritten else f"{shard}.csv", rows[shard::4])
+    nights.check(rows)
+
+
+def test_shards_that_differ_only_in_unused_ids_count_in_full(tmp_path):
+    nights = Nights(tmp_path, RECORDS)
+    shards = [[row | {"order": f"{n}{i}"} for i, row in enumerate(DATED)] for n in "xy"]
+    nights.save("x.csv", shards[0])
+    nights.deliver("y.csv", shards[1])
+    nights.check(shards[0] + shards[1])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "why"),
+    [
+        (DATED[:6], DATED[:6][::-1], "the same few rows"),
+        ([r | {"host": "a"} for r in TIMED], [r | {"host": "b"} for r in TIMED], "column 'host'"),
+    ],
+)
+@pytest.mark.parametrize("word", ["new", "repeated"])
+def test_files_that_cannot_be_told_apart_are_both_named(tmp_path, first, second, why, word):
+    nights = Nights(tmp_path, [*RECORDS, "--allowed-lateness", "30d"])
+    nights.deliver("a.csv", first)
+    nights.save("b.csv", second)
+    before, message = contents(nights.out), refusal(*nights.arguments)
+    assert all(part in message for part in ("a.csv", "b.csv", why))
+    assert contents(nights.out) == before
+    nights.run("--if-alike", word)
+    nights.check(first + second * (word == "new"))
+
+
+@pytest.mark.parametrize("missing", [range(310, 313), range(300, 400, 3), range(320, 380)])
+def test_an_exports_late_rows_are_picked_from_its_repeats_once(tmp_path, missing):
+    nights = Nights(tmp_path, [*RECORDS, "--max-rejected", "100%"])
+    nights.deliver("1.csv", [row for i, row in enumerate(TIMED[:700]) if i not in missing])
+    nights.deliver("2.csv", TIMED[:800])
+    nights.deliver("3.csv", shuffled(TIMED))
+    rejected = catdrift.read(nights.out).rejected.to_pylist()
+    assert [(r["row_index"], r["reason"]) for r in rejected] == [(i, "late") for i in missing]
+    assert f'"ref": "r{missing[0]}"' in rejected[0]["record"]
+
+
+def test_unusable_rows_do_not_pile_up(tmp_path):
+    nights, rows = Nights(tmp_path, RECORDS), [TIMED[0] | {"time": "never"}, *TIMED]
+    nights.deliver("1.csv", rows[:500])
+    nights.deliver("2.jsonl", rows)
+    nights.check(rows)
+
+
+def test_what_is_kept_of_closed_windows_does_not_grow_with_their_rows(tmp_path):
+    def size(rows):
+        run(
+            save(tmp_path / "rows.csv", days(*["ab"] * 6, rows=rows)),
+            tmp_path / str(rows),
+            *RECORDS,
+        )
+        return sum(map(len, contents(tmp_path / str(rows) / "state" / "ledgers").values()))
+
+    assert size(5_000) < 1.2 * size(500) < 1.2 * 4 * 2_000
+
+
+def test_a_missing_day_fails_one_run_and_a_rebuild_counts_it(stream):
+    rows, nights = stream
+    day = [row for row in rows if row["time"].startswith("2024-03-03")]
+    nights.deliver("rest.csv", [row for row in rows[:-50] if row not in day])
+    nights.save("day.csv", day)
+    nights.save("next.csv", rows[-50:])
+    assert "--rebuild" in refusal(*nights.arguments)
+    assert len(catdrift.read(nights.out).rejected) == len(day)
+    assert "No new input" in nights.run()
+    nights.run("--rebuild")
+    nights.check(rows)
+
+
+@pytest.mark.parametrize(
+    "options", [["--window", "12h", "--format", "csv"], ["--window-rows", 70], ["--key", "outcome"]]
+)
+def test_a_rebuild_changes_settings(tmp_path, options):
+    nights = Nights(tmp_path, [*RECORDS[:5], "city,device"])
+    nights.deliver("a.csv", TIMED[:700])
+    run(tmp_path / "in", nights.out, "--rebuild", *options)
+    nights.options = [*nights.options[4 * (options[0] == "--window-rows") :], *options]
+    nights.deliver("b.csv", TIMED[700:])
+    nights.check(TIMED)
+
+
+@pytest.mark.parametrize("left", [TIMED[100:], TIMED[:-5], days(*["cd"] * 9, rows=100)])
+def test_a_rebuild_that_would_lose_rows_is_refused(tmp_path, left):
+    nights = Nights(tmp_path, RECORDS)
+    nights.deliver("a.csv", TIMED)
+    nights.save("a.csv", left)
+    before = contents(nights.out)
+    assert "no longer has" in refusal(*nights.arguments, "--rebuild")
+    assert contents(nights.out) == before
+
+
+@pytest.mark.parametrize("year", [1990, 2024])
+@pytest.mark.parametrize("hours", [1, 24])
+def test_a_device_whose_clock_is_decades_ahead(tmp_path, year, hours):
+    nights = Nights(tmp_path, RECORDS)
+    rows = [row | {"time": f"{year}{row['time'][4:]}"} for row in TIMED]
+    start = START.replace(year=year + 30)
+    strays = [rows[i] | {"time": str(start + timedelta(hours=hours * i))} for i in range(300)]
+    nights.deliver("a.csv", rows[:400])
+    nights.deliver("b.csv", strays)
+    nights.deliver("c.csv", rows[400:])
+    results = catdrift.read(nights.out)
+    assert (len(results.rejected), len(results.assignments)) == (0, 1_200)
+
+
+def deliver_at_random(nights, rows, chance):
+    """Gives the true rows, or None if a run has refused to guess."""
+    rows, sent, ends = list(rows), 0, sorted(chance.sample(range(100, len(rows)), 4))
+    for number, end in enumerate([*ends, len(rows)]):
+        kind = chance.choice(["cut", "overlap", "all", "repeat", "correct", "rename"])
+        start = {"overlap": max(sent - chance.randrange(150, 400), 0), "all": 0}.get(kind, sent)
+        if kind == "correct" and sent:
+            rows, start = corrected(rows, sent - chance.randrange(2, 60)), 0
+        if kind in ("repeat", "rename") and sent:
+            path = max((nights.folder / "in").iterdir(), key=os.path.getmtime)
+            (shutil.copy2 if kind == "repeat" else os.rename)(
+                path, path.with_name(f"x{number}{path.name}")
+            )
+        part = shuffled(rows[start:end], number) if chance.random() < 0.3 else rows[start:end]
+        name = "export" if start < sent and chance.random() < 0.3 and number else number
+        nights.save(f"{name}.{chance.choice(FORMATS)}", part)
+        sent = end
+        if chance.random() < 0.7 or name == "export" or kind == "correct" or end == len(rows):
+            ended = command(*nights.arguments)
+            if "cannot be told whether" in ended.error:
+                return None
+            assert ended.status == 0, ended
+    return rows
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CATDRIFT_SEEDS", 3))))
+def test_any_mix_of_deliveries_gives_the_tables_of_one_run(stream, seed):
+    rows, nights = stream
+    if true_rows := deliver_at_random(nights, rows, random.Random(seed)):
+        nights.check(true_rows)
+    else:
+        assert rows is DATED
