@@ -20,7 +20,7 @@ from catdrift.io.prepared import Origin, prepare
 from catdrift.io.sources import Source
 from catdrift.settings import Settings
 from catdrift.state import pieces
-from catdrift.state.pieces import Piece, cut
+from catdrift.state.pieces import Marks, Piece, cut
 
 ROWS = [
     row | {"price": f"{1_000 + 7.25 * (i % 40):.2f}"}
@@ -42,7 +42,7 @@ def understood(path, **settings):
         [],
         0,
     )
-    for piece in cut(source, entry, None, None):
+    for piece in cut(source, entry, Marks([]), None):
         for batch in piece.parse() if isinstance(piece, Piece) else ():
             prepared = prepare(batch, Origin("x"), plan).shifted(count)
             records, sequences = prepared.rows["records"], prepared.rows["sequences"]
@@ -356,7 +356,7 @@ def test_empty_malformed_and_endless_sequences_are_rejected(tmp_path):
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_a_file_that_is_replaced_during_a_run_is_not_read_as_the_old_one(tmp_path, name):
     entry = files.stat(str(save(tmp_path / name, ROWS)))
-    piece, _ = cut(Source.look_at(entry.path, "utf-8", []), entry, None, None)
+    piece, _ = cut(Source.look_at(entry.path, "utf-8", []), entry, Marks([]), None)
     save(tmp_path / name, ROWS[::-1])
     os.utime(tmp_path / name, (1, 1))
     with pytest.raises(CatdriftError, match="changed while it was being read"):
