@@ -6,7 +6,17 @@ from pathlib import Path
 
 import click
 
-NAMES = ("paper", "incidents", "drift", "sequences", "speed", "scale", "recovery", "nightly")
+NAMES = (
+    "paper",
+    "incidents",
+    "drift",
+    "groups",
+    "sequences",
+    "speed",
+    "scale",
+    "recovery",
+    "nightly",
+)
 
 
 @click.command()

@@ -14,7 +14,7 @@ from catdrift.arrays import Flags, Floats, Ints
 from catdrift.errors import InputError
 from catdrift.features import items
 from catdrift.features.columns import as_text, flat_table, text_table
-from catdrift.features.field_choice import choose_fields
+from catdrift.features.field_choice import ENOUGH_ROWS, choose_fields
 from catdrift.features.fields import distinct_records, record_tokens
 from catdrift.features.samples import Sample
 from catdrift.features.tokens import Tokens
@@ -22,7 +22,7 @@ from catdrift.io import files
 from catdrift.model.alarms.rules import Rules
 from catdrift.model.cluster_counts import ClusterCounts, cluster_rows
 from catdrift.model.outcomes import Change, Event, Labels, Verdict
-from catdrift.model.records.method import RecordMethod
+from catdrift.model.records.method import OUTGROWN, RecordMethod
 from catdrift.model.sequences.merging import Parameters
 from catdrift.model.sequences.method import SequenceMethod
 from catdrift.model.step import ModelState, Window, baseline, step
@@ -91,10 +91,13 @@ class WindowResult:
 
 @dataclass(frozen=True, eq=False)
 class SavedClusterer:
+    """`guessed_from` is the number of rows that the columns were chosen from, if they were too few."""
+
     settings: Settings
     method: RecordMethod | SequenceMethod | None
     stream: ModelState
     windows: int
+    guessed_from: int = 0
 
 
 class _Clusterer:
@@ -107,9 +110,9 @@ class _Clusterer:
         `time` is the window's start on the stream's own clock. With it the row count is judged too,
         and the rhythm of the hours and weekdays is learned.
         """
-        start, state = _local_time(time), self._state
+        start = _local_time(time)
         method, distinct = self._distinct(window)
-        rules = self._rules(method)
+        rules, state = self._rules(method), self._state
         if distinct is None:
             taken = step(method, rules, state.stream, Window(state.windows, None, start))
             return self._record(method, *taken)
@@ -232,8 +235,24 @@ class RecordClusterer(_Clusterer):
         return method, record_tokens(columns, method.fields) if columns else None
 
     def _distinct(self, rows: Any) -> tuple[Any, tuple[Tokens, Ints] | None]:
+        if self._state.method is None or self._state.guessed_from:
+            self._settle(flat_table(rows))
         method, columns = self._columns(rows, learning=True)
         return method, distinct_records(columns, method.fields) if columns else None
+
+    def _settle(self, table: pa.Table) -> None:
+        """Other columns or bins than a small start gave make this window a new baseline."""
+        state, old = self._state, self._state.method
+        if len(table) < max(OUTGROWN * state.guessed_from, 1):
+            return
+        if isinstance(old, RecordMethod):
+            table = _with_absent(table, [each.name for each in old.fields])
+        fields = choose_fields(text_table(table), state.settings, "the rows").fields
+        method = RecordMethod.of(state.settings, fields)
+        self._rules(method)
+        stream = state.stream if method == old else ModelState(state.stream.model)
+        guessed_from = len(table) * (len(table) < ENOUGH_ROWS)
+        self._state = replace(state, method=method, stream=stream, guessed_from=guessed_from)
 
     def _columns(self, rows: Any, learning: bool) -> tuple[Any, list[pa.Array]]:
         table, method, settings = flat_table(rows), self._state.method, self._state.settings

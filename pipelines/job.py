@@ -161,7 +161,10 @@ def _job(
     tables | write
 
     context = tables.results.context
-    saved, until = saved if saved and not request.rebuild else Manifest(context.plan), context.until
+    saved, until = (
+        saved if saved and not context.rebuilds else Manifest(context.plan),
+        context.until,
+    )
     moves_clock = until is not None and (saved.clock.time is None or until > saved.clock.time)
     has_work = request.is_streaming or bool(cluster.unread) or moves_clock or unfinished
     skipped = [name for name in read.skipped if not output.owns(files.absolute(name))]

@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import StandardOptions
 
 from catdrift.errors import InputError
 from catdrift.features.columns import flat_table, text_table
-from catdrift.features.field_choice import choose_fields
+from catdrift.features.field_choice import ENOUGH_ROWS, choose_fields
 from catdrift.features.plan import Plan
 from catdrift.io import files
 from catdrift.io.addresses import check_path
@@ -144,11 +144,30 @@ class _Cluster(Composite):
         choice = choose_fields(sample, settings, "the sample", Plan(settings).roles)
         return Plan(settings, choice.fields)
 
+    def _was_guess(self, saved: Manifest, source: ReadRows) -> bool:
+        """Whether the columns and bins come from a few rows, which could all be read again."""
+        listed = {each.path: each.entry for each in source.files}
+        is_there = all(m.path in listed and m.matches(listed[m.path]) for m in saved.marks)
+        is_small = 0 < saved.position < ENOUGH_ROWS and not saved.was_streamed
+        return is_small and is_there and bool(saved.plan.fields)
+
     def _plan_for_files(self, source: ReadRows) -> Plan:
         self.unread = unread(source.files, self._saved.marks if self._saved else (), self._output)
         entries = [each.entry for each in self.unread]
         if not entries and not self._saved:
             raise nothing_matches(source.inputs)
+        if (
+            entries
+            and self._saved
+            and self._sample is None
+            and self._was_guess(self._saved, source)
+        ):
+            everything = unread(source.files, (), self._output)
+            plan, left_out = settle(self.settings, [each.entry for each in everything])
+            if plan.fields != self._saved.plan.fields:
+                self.unread, self.left_out = everything, left_out
+                self._rebuilds, self._saved = self._saved.plan, None
+                return plan
         if self._saved or self._sample is not None:
             return check_again(self._plan(), entries)
         plan, self.left_out = settle(self.settings, entries)

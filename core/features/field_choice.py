@@ -18,6 +18,8 @@ from catdrift.settings import Settings
 from catdrift.text import find_column, fold, fold_name, tidy
 
 FEW_NUMBERS = 20
+# Columns and bins that were chosen from fewer rows are chosen again when there are more.
+ENOUGH_ROWS = 200
 QUANTILES = (0.2, 0.4, 0.6, 0.8)
 
 _CALENDAR = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T ]|$)"

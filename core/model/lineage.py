@@ -1,7 +1,8 @@
 """Lasting ids: which clusters of a fresh start are groups that were seen before."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,17 +51,15 @@ def strain(new: Groups, old: Groups) -> Floats:
 
 
 def trace(
-    new: Groups, old: Groups | None, retired: Iterable[tuple[Ints, Floats]], next_id: int
+    new: Groups, old: Groups | None, known: Iterable[tuple[Ints, Floats]], next_id: int
 ) -> tuple[Ints, tuple[Event, ...]]:
     """The ids of the new clusters, and the events that lead to them.
 
-    `retired` gives, newest first, each retired model's ids and its `strain` from the new clusters.
+    `known` gives ids, each time with their strain from the new clusters. The first have first choice.
     """
     events: dict[int, Event] = {}
     current = [] if old is None else old.ids.tolist()
-    if old is not None:
-        _claim(events, old.ids, strain(new, old), current)
-    for ids, strains in retired:
+    for ids, strains in known:
         _claim(events, ids, strains, current)
         if len(events) == len(new.ids):
             break
@@ -69,10 +68,53 @@ def trace(
             event, parents = ("born", ()) if old is None else _origin(index, new, old)
             events[index] = Event(event, next_id, parents)
             next_id += 1
-    ids = np.array([events[index].cluster for index in range(len(new.ids))])
+    return _with_ended(events, current)
+
+
+def trace_members(shared: Floats, old: Ints, next_id: int) -> tuple[Ints, tuple[Event, ...]]:
+    """`trace`, from how many members each old cluster shares with each new one."""
+    of_old, of_new = (shared / np.maximum(shared.sum(axis, keepdims=True), 1e-9) for axis in (1, 0))
+    events: dict[int, Event] = {}
+    is_same = (np.maximum(of_old, of_new) >= 1 / 3) & (np.minimum(of_old, of_new) >= 0.1)
+    _claim(events, old, np.where(is_same, 1 - of_old * of_new, 1).T, old.tolist())
+    kept = {event.cluster for event in events.values()}
+    for index in np.argsort(-shared.sum(axis=0), kind="stable").tolist():
+        own = (events[index].cluster,) if index in events else ()
+        joined = (
+            cluster for cluster in old[of_old[:, index] > 0.5].tolist() if cluster not in kept
+        )
+        parents, main = tuple(sorted({*own, *joined})), int(of_new[:, index].argmax())
+        if len(parents) > 1:
+            events[index] = Event("merged", own[0] if own else next_id, parents)
+        elif not own:
+            is_part = of_new[main, index] > 0.5
+            events[index] = (
+                Event("split", next_id, (int(old[main]),)) if is_part else Event("born", next_id)
+            )
+        next_id += not own
+    return _with_ended(events, old.tolist())
+
+
+def _with_ended(events: dict[int, Event], current: list[int]) -> tuple[Ints, tuple[Event, ...]]:
+    ids = np.array([events[index].cluster for index in range(len(events))])
     alive = {*ids.tolist(), *(parent for event in events.values() for parent in event.parents)}
     ended = [Event("ended", cluster) for cluster in current if cluster not in alive]
     return ids, tuple(sorted([*events.values(), *ended], key=lambda event: event.cluster))
+
+
+def in_one_step(events: Iterable[Event], before: list[int], next_id: int) -> tuple[Event, ...]:
+    """A refit's events, where some of its parents were born in the same window, and never seen."""
+    found = []
+    for each in events:
+        parents = tuple(parent for parent in each.parents if parent < next_id)
+        if each.cluster < next_id and (each.event != "merged" or len(parents) > 1):
+            found.append(replace(each, parents=parents))
+        elif each.cluster < next_id:
+            found.append(_known(each.cluster, before))
+        elif each.event != "ended":
+            is_kin = len(parents) >= {"split": 1, "merged": 2}.get(each.event, math.inf)
+            found.append(replace(each, parents=parents) if is_kin else Event("born", each.cluster))
+    return tuple(found)
 
 
 def handover(before: Iterable[int], after: Iterable[int]) -> tuple[Event, ...]:

@@ -45,6 +45,7 @@ class Regrouping:
         regrouped: Whether they were found afresh, or taken up from `like_window`.
         score: What decided that, against `threshold`.
         changes: With `summary`, the reasons, where the paper's rule raises the alarms.
+        is_routine: Whether they were found afresh only because more rows have been seen.
     """
 
     regrouped: bool = False
@@ -55,6 +56,7 @@ class Regrouping:
     lineage: tuple[Event, ...] = ()
     changes: tuple[Change, ...] = ()
     summary: str = ""
+    is_routine: bool = False
 
 
 @dataclass(frozen=True)

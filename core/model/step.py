@@ -94,13 +94,14 @@ def step(
     if not stream.trained and window.rows >= FEWEST_ROWS:
         alarms = AlarmState()  # The few rows that came before the baseline are no guide.
     counts = method.count(after.model, learned) if learned and not rules.paper else None
-    fresh = regrouping.regrouped and regrouping.like_window is None
+    has_changed = regrouping.regrouped and not regrouping.is_routine
+    fresh = has_changed and regrouping.like_window is None
     seen = Observation(
         window.id, window.start, window.rows, counts, window.absent, fresh, window.clocks_change
     )
     alarms, judgement = judge(alarms, rules, seen)
     judged = stream.trained and window.rows >= FEWEST_ROWS
-    if judged and (regrouping.regrouped or judgement.alarm) and _began_late(stream, window):
+    if judged and (has_changed or judgement.alarm) and _began_late(stream, window):
         after, verdict = step(method, rules, ModelState(stream.model), window)
         summary = "A new baseline: the data covered only part of the first window."
         return replace(after, lead=None), replace(verdict, summary=summary)

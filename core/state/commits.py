@@ -110,6 +110,7 @@ class Run:
             ledgers=ledgers,
             faults=stats.decisions.faults,
             untold=True,
+            was_streamed=base.was_streamed or bool(stats.rows and not stats.marks),
             owed=owed,
             must_deliver=bool(owed) and (saved.must_deliver or news.must_deliver),
         )

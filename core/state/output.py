@@ -110,6 +110,7 @@ class Manifest:
         untold: Whether the last run's totals have yet to be shown, and the report to be written.
         owed: The messages of the alarms that have not been delivered.
         must_deliver: Whether a run that raised them was given a way to deliver them.
+        was_streamed: Whether some of its rows came from no file.
     """
 
     plan: Plan
@@ -131,6 +132,7 @@ class Manifest:
     untold: bool = False
     owed: tuple[str, ...] = ()
     must_deliver: bool = False
+    was_streamed: bool = False
 
     def complete_before(self, branch: str) -> int:
         return self.plan.complete_before(self.position, self.clock.time, branch)

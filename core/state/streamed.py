@@ -127,7 +127,7 @@ def begin(run: Run, orphans: Sequence[str]) -> None:
         *files.each(stage_checkpoint, pending),
     ]
     replace(run, replaces=(*manifest.provisional, *orphans)).publish(
-        replace(manifest, totals=RunTotals()), staged
+        replace(manifest, totals=RunTotals(), was_streamed=True), staged
     )
     run.output.clear(WORK if files.is_cloud(run.output.folder) else run.work)
 

@@ -11,7 +11,7 @@ import duckdb
 import pandas as pd
 import pytest
 from made_up import days, events, orders, save, visits
-from running import BOTH, LOG, command, contents, placeless, run
+from running import BOTH, LOG, command, contents, run
 
 import catdrift
 from catdrift.tables import SCHEMAS
@@ -25,6 +25,22 @@ CUT = "2024-03-08T12"
 STREAMS = {"keys": (ROWS, [*BOTH, "--key", "shop"]), "log": (events(ROWS), LOG)}
 STREAMS["stream"] = STREAMS["keys"]
 OUTPUTS = [f"{name}-{f}" for name in ("keys", "log") for f in ("parquet", "avro", "jsonl", "csv")]
+
+
+def sizes_of(results):
+    """The rows of each window, and of its largest group."""
+    clusters = results.clusters.to_pandas()
+    return clusters.groupby(["branch", "key", "window_id"])["row_count"].agg(["sum", "max"])
+
+
+def check_alike(results, other):
+    ours, theirs = sizes_of(results), sizes_of(other)
+    assert ours["sum"].equals(theirs["sum"])
+    assert (ours["max"] - theirs["max"]).abs().sum() < 0.03 * ours["sum"].sum()
+
+
+def ids_of(results):
+    return {(row["branch"], row["key"], row["cluster"]) for row in results.clusters.to_pylist()}
 
 
 @pytest.fixture
@@ -42,6 +58,7 @@ def test_an_output_opens_whole_and_continues_with_its_ids_and_no_alarm(old, tmp_
     assert "Sun 3 Mar 2024" in command("explain", folder).out
     assert files.items() <= contents(folder).items()
 
+    known = ids_of(catdrift.read(folder))
     rest = save(tmp_path / "rest.csv", [row for row in rows if row["time"] >= CUT])
     assert command("run", rest, "--output", folder, "--fail-on-drift").status == 0
     results = catdrift.read(folder)
@@ -51,8 +68,8 @@ def test_an_output_opens_whole_and_continues_with_its_ids_and_no_alarm(old, tmp_
     assert {w["window_id"] for w in after if w["alarm"]} <= {w["window_id"] for w in kept}
     assert name == "stream-parquet" or [w for w in after if w["alarm"]] == kept
     once = run(save(tmp_path / "all.csv", rows), tmp_path / "once", *options)
-    for table in ("assignments", "clusters", "profiles", "lineage", "rejected"):
-        assert placeless(results)[table] == placeless(once)[table]
+    check_alike(results, once)
+    assert ids_of(results) == known
 
     for table in ("windows", "changes") if format != "avro" else ():
         found = duckdb.sql(f"select * from '{folder}/{table}/*.{format}'")
@@ -67,8 +84,8 @@ def test_an_output_without_keys_continues(tmp_path):
     shutil.unpack_archive(FIXTURES / "output-v1.zip", tmp_path / "out")
     resumed = run(save(tmp_path / "b.csv", rows[300:]), tmp_path / "out")
     once = run(save(tmp_path / "all.csv", rows), tmp_path / "once", *BOTH)
-    assert resumed.clusters["cluster"] == once.clusters["cluster"]
-    assert resumed.clusters["row_count"] == once.clusters["row_count"]
+    check_alike(resumed, once)
+    assert len(ids_of(resumed)) == len(ids_of(once))
     assert sum(resumed.windows["alarm"].to_pylist()) == 2  # The new kind of row, in each branch.
 
 

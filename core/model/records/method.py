@@ -1,6 +1,5 @@
 """Algorithm 3: carry the model from window to window, and start afresh when it drifts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
@@ -12,13 +11,20 @@ from catdrift.features.fields import Field
 from catdrift.features.samples import Sample
 from catdrift.model import lineage, thresholds
 from catdrift.model.counts import Counts
+from catdrift.model.naming import TRUE
 from catdrift.model.outcomes import ClusterProfile, Event, Regrouping
-from catdrift.model.records import kernel
+from catdrift.model.records import identity, kernel
 from catdrift.model.records.drift import Calm, Comparison, Scored
+from catdrift.model.records.lives import Lives
 from catdrift.model.records.profiles import describe
 from catdrift.model.records.reasons import reasons
 from catdrift.model.records.regimes import RecordLabeller, Regime
-from catdrift.model.records.seeding import MOST_AUTO_CLUSTERS, fresh_start
+from catdrift.model.records.seeding import (
+    MOST_AUTO_CLUSTERS,
+    TRIAL_ROWS,
+    fresh_start,
+    unless_as_good,
+)
 from catdrift.model.records.vocabulary import Encoded, Vocabulary, encode, value_keys
 from catdrift.settings import Settings
 from catdrift.text import MISSING
@@ -27,6 +33,9 @@ MOST_VALUES = 1_000
 # Bounds on the cells of V, in one regime and in all retired ones, keep the state to some tens of MB.
 MOST_CELLS = 400_000
 MOST_RETIRED_CELLS = 500_000
+# Groups that were found in a small window are found again in one that is this many times as large.
+OUTGROWN = 4
+STRAYED_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +45,14 @@ class RecordModel:
     Attributes:
         retired: Earlier regimes that may come back, newest first.
         next_id: The lowest cluster id that has never been used.
+        lives: None in state of format version 1.
     """
 
     regime: Regime
     retired: tuple[Regime, ...]
     calm: Calm
     next_id: int
+    lives: Lives | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,7 @@ class RecordMethod:
         self, model: RecordModel | None, sample: Sample, window: int
     ) -> tuple[RecordModel, tuple[Event, ...]]:
         data = self._encode(sample)
-        started, events = self._adopt(model, data, self._fit_afresh(data), window)
+        started, events = self._adopt(model, data, self._fit_afresh(data, True), window)
         return replace(started, retired=()), events
 
     def start_from(
@@ -80,6 +91,7 @@ class RecordMethod:
         model = RecordModel(
             Regime.begin(replace(data, rows=rows), fit, ids, window), (), Calm(), len(ids)
         )
+        model = self._lived(model, fit)
         return model, tuple(Event("born", i) for i in ids.tolist())
 
     def advance(
@@ -94,21 +106,26 @@ class RecordMethod:
             weighing = Scored(omega, self.threshold)
         found = Regrouping(omega=omega, score=weighing.score, threshold=weighing.threshold)
         calm = model.calm.after(weighing)
-        if weighing.score <= weighing.threshold:
-            regime = self._learn(seen, window)
-            ended = set(model.regime.ids.tolist()) - set(regime.ids.tolist())
-            events = tuple(Event("ended", cluster) for cluster in sorted(ended))
-            return replace(model, regime=regime, calm=calm), replace(found, lineage=events)
+        is_calm, is_auto = weighing.score <= weighing.threshold, self.threshold is None
+        outgrown = is_auto and OUTGROWN * model.regime.anchor_size <= min(data.size, TRIAL_ROWS)
+        if is_calm and not outgrown:
+            after, events = self._learn(replace(model, calm=calm), seen, window)
+            changed = tuple(event for event in events if event.event != "continued")
+            return after, replace(found, lineage=changed)
 
-        if self.threshold is None and (recalled := self._recall(model, data)):
+        if is_auto and not outgrown and (recalled := self._recall(model, data)):
             like, again = recalled
-            regime = self._learn(again, window)
-            events = lineage.handover(model.regime.ids.tolist(), regime.ids.tolist())
             others = tuple(other for other in model.retired if other is not like)
-            after = replace(model, regime=regime, retired=_retire(model.regime, others))
+            after, events = self._learn(
+                replace(model, retired=_retire(model.regime, others)), again, window
+            )
             found = replace(found, like_window=like.window)
         else:
-            after, events = self._adopt(model, data, self._fit_afresh(data), window)
+            fit = self._fit_afresh(data, outgrown)
+            if is_auto and not outgrown:
+                fit = unless_as_good(fit, data.rows, seen.fit.labels, self.alpha, self.k is None)
+            after, events = self._adopt(model, data, fit, window)
+            found = replace(found, is_routine=is_calm)
         if self.threshold is not None:
             changes, summary = reasons(seen, after.regime, self._names)
             found = replace(found, changes=changes, summary=summary)
@@ -116,7 +133,9 @@ class RecordMethod:
 
     def absorb(self, model: RecordModel, sample: Sample, window: int) -> RecordModel:
         seen = self._compare(model.regime, self._encode(sample))
-        return replace(model, regime=seen.regime.after(seen.data, seen.fit, window))
+        return self._lived(
+            replace(model, regime=seen.regime.after(seen.data, seen.fit, window)), seen.fit, model
+        )
 
     def count(self, model: RecordModel, sample: Sample) -> Counts:
         data = self._encode(sample)
@@ -145,7 +164,7 @@ class RecordMethod:
     def describe(self, model: RecordModel, sample: Sample) -> ClusterProfile:
         data = self._encode(sample)
         labels = self.labeller(model).nearest(data.over(model.regime.vocabulary).rows)
-        return describe(model.regime, data, labels, self._names)
+        return describe(model.regime, data, labels, self._names, self._lives(model))
 
     def show(self, words: list[str]) -> str:
         pairs = zip(self._names, words, strict=True)
@@ -176,8 +195,8 @@ class RecordMethod:
     def _encode(self, sample: Sample) -> Encoded:
         return encode(sample, self._exact, self._most_values)
 
-    def _fit_afresh(self, data: Encoded) -> kernel.Fit:
-        return fresh_start(data.rows, self.k, self.alpha, self.seed, self.seeding)
+    def _fit_afresh(self, data: Encoded, is_first: bool) -> kernel.Fit:
+        return fresh_start(data.rows, self.k, self.alpha, self.seed, self.seeding, is_first)
 
     def _compare(self, regime: Regime, data: Encoded) -> Comparison:
         shared = regime.vocabulary.union(data.vocabulary)
@@ -191,10 +210,61 @@ class RecordMethod:
         fit = kernel.continue_clustering(data.rows, regime.profiles, self.alpha, self.beta)
         return Comparison(regime, data, fit)
 
-    def _learn(self, seen: Comparison, window: int) -> Regime:
-        """The paper drops a cluster that gets no rows. The automatic rule lets it sleep."""
-        regime = seen.regime.after(seen.data, seen.fit, window)
-        return regime if self.threshold is None else regime.only(seen.fit.sizes > 0)
+    def _learn(
+        self, model: RecordModel, seen: Comparison, window: int
+    ) -> tuple[RecordModel, tuple[Event, ...]]:
+        """The model with a window that fits a regime, its own or an earlier one."""
+        regime, fit, before = (
+            seen.regime.after(seen.data, seen.fit, window),
+            seen.fit,
+            model.regime.ids,
+        )
+        lives = self._lives(model).of(regime.ids, regime.vocabulary)
+        # Algorithm 2 moves a cluster to whatever rows are nearest, once its own kind has gone.
+        strayed = (lives.weakest(fit.frequencies, 1) < TRUE / 2) & (fit.sizes >= STRAYED_ROWS)
+        strayed &= (
+            np.array([bool(len(name.claims)) for name in lives.names]) if strayed.any() else False
+        )
+        if strayed.any():
+            regime = replace(
+                regime, ids=identity.renewed(regime, fit, strayed, lives, model.next_id)
+            )
+        next_id = max(model.next_id, int(regime.ids.max()) + 1)
+        after = self._lived(replace(model, regime=regime, next_id=next_id, lives=lives), fit)
+        if self.threshold is not None:  # The paper drops a cluster that gets no rows.
+            regime = regime.only(fit.sizes > 0)
+            after = replace(
+                after, regime=regime, lives=self._lives(after).of(regime.ids, regime.vocabulary)
+            )
+        events = (
+            () if regime.ids is before else lineage.handover(before.tolist(), regime.ids.tolist())
+        )
+        return after, tuple(
+            Event("born", e.cluster) if e.cluster >= model.next_id else e for e in events
+        )
+
+    def _lives(self, model: RecordModel) -> Lives:
+        """A model that was saved without them starts from what it remembers of its last windows."""
+        if model.lives is not None:
+            return model.lives
+        lives = Lives.blank(model.regime.vocabulary)
+        for regime in (*model.retired[::-1], model.regime):
+            sizes = np.maximum(regime.shares * regime.size, 1)
+            lives = lives.of(regime.ids, regime.vocabulary).after(
+                sizes, regime.frequencies, regime.mean, self._names
+            )
+        return lives
+
+    def _lived(
+        self, model: RecordModel, fit: kernel.Fit, before: RecordModel | None = None
+    ) -> RecordModel:
+        """With the rows of its regime's latest fit added to its groups' lives."""
+        regime = model.regime
+        lives = self._lives(before) if before else model.lives or Lives.blank(regime.vocabulary)
+        lives = lives.of(regime.ids, regime.vocabulary)
+        return replace(
+            model, lives=lives.after(fit.sizes, fit.frequencies, regime.mean, self._names)
+        )
 
     def _recall(self, model: RecordModel, data: Encoded) -> tuple[Regime, Comparison] | None:
         """The retired regime that this window would have been calm in, if there is one."""
@@ -218,12 +288,20 @@ class RecordMethod:
         fresh = Regime.begin(data, fit, np.arange(len(fit.sizes)), window)
         if model is None:
             ids, events = lineage.trace(_groups(fresh, fresh.vocabulary), None, (), 0)
-            return RecordModel(replace(fresh, ids=ids), (), Calm(), len(ids)), events
-        new, old = _side_by_side(fresh, model.regime)
-        ids, events = lineage.trace(new, old, _strains(fresh, model.retired), model.next_id)
+            return self._lived(
+                RecordModel(replace(fresh, ids=ids), (), Calm(), len(ids)), fit
+            ), events
+        (new, old), lives = _side_by_side(fresh, model.regime), self._lives(model)
+        known = np.array([life.cluster for life in lives.all])
+        strains = identity.strains(
+            fit.frequencies, data.mean, data.vocabulary, lives.all, len(lives.ids)
+        )
+        ids, events = lineage.trace(new, old, [(known, strains)], model.next_id)
         next_id = max(model.next_id, int(ids.max()) + 1)
         retired = _retire(model.regime, model.retired)
-        return RecordModel(replace(fresh, ids=ids), retired, model.calm, next_id), events
+        return self._lived(
+            RecordModel(replace(fresh, ids=ids), retired, model.calm, next_id, lives), fit
+        ), events
 
 
 def _shift(regime: Regime, data: Encoded) -> float:
@@ -248,10 +326,3 @@ def _groups(regime: Regime, vocabulary: Vocabulary) -> lineage.Groups:
 def _side_by_side(first: Regime, second: Regime) -> tuple[lineage.Groups, lineage.Groups]:
     shared = first.vocabulary.union(second.vocabulary)
     return _groups(first, shared), _groups(second, shared)
-
-
-def _strains(fresh: Regime, retired: tuple[Regime, ...]) -> Iterator[tuple[Ints, Floats]]:
-    keys = np.concatenate([regime.vocabulary.keys for regime in (fresh, *retired)])
-    shared = Vocabulary(np.unique(keys), np.zeros(0, object))
-    new = _groups(fresh, shared)
-    return ((regime.ids, lineage.strain(new, _groups(regime, shared))) for regime in retired)

@@ -4,7 +4,7 @@ import numpy as np
 
 from catdrift.arrays import Floats, Ints, thin
 from catdrift.model.linkage import Merger, squared_gaps
-from catdrift.model.records.kernel import Fit, OneHot, cluster
+from catdrift.model.records.kernel import Fit, OneHot, cluster, squared
 
 TRIAL_ROWS = 1_000
 TRIAL_ROUNDS = 10
@@ -12,8 +12,14 @@ RANDOM_STARTS = 4
 MOST_AUTO_CLUSTERS = 12
 
 
-def fresh_start(rows: OneHot, k: int | None, alpha: float, seed: int, seeding: str) -> Fit:
-    """Cluster `rows` from scratch into at most `k` clusters, or as many as they show."""
+def fresh_start(
+    rows: OneHot, k: int | None, alpha: float, seed: int, seeding: str, is_first: bool = False
+) -> Fit:
+    """Cluster `rows` from scratch into at most `k` clusters, or as many as they show.
+
+    A first fit is worth more trouble: later ones have the old groups to beat.
+    """
+    effort = 1 + 2 * is_first
     trial = rows.reweighted(thin(rows.weights, max(TRIAL_ROWS, 10 * (k or 0))))
     starts = []
     if k is None:
@@ -23,11 +29,31 @@ def fresh_start(rows: OneHot, k: int | None, alpha: float, seed: int, seeding: s
         return cluster(rows, density_partition(rows, k), alpha)
     if not starts and len(trial.codes) < k:
         trial = rows
-    starts += [density_partition(trial, k), *spread_partitions(trial, k, seed)]
+    starts += [
+        density_partition(trial, k),
+        *spread_partitions(trial, k, seed, RANDOM_STARTS * effort),
+    ]
     fits = [cluster(trial, start, alpha, TRIAL_ROUNDS) for start in starts]
-    best = min(fits, key=lambda fit: round(fit.objectives[-1], 6))
-    nearest = (rows.dot(best.frequencies) - (best.frequencies**2).sum(axis=1) / 2).argmax(axis=1)
-    return cluster(rows, nearest, alpha)
+    best = sorted(fits, key=lambda fit: round(fit.objectives[-1], 6))[:effort]
+    nearest = (rows.dot(fit.frequencies) - squared(fit.frequencies) / 2 for fit in best)
+    fits = [cluster(rows, each.argmax(axis=1), alpha) for each in nearest]
+    return min(fits, key=lambda fit: round(fit.objectives[-1], 6))
+
+
+def unless_as_good(fresh: Fit, rows: OneHot, labels: Ints, alpha: float, any_k: bool) -> Fit:
+    """The fresh fit, or that from the old groups' `labels` if it is about as good.
+
+    Many partitions of real rows are nearly equal, and which one wins is noise.
+    """
+    kept = cluster(rows, labels, alpha)
+    if not any_k and len(kept.sizes) < len(fresh.sizes):
+        return fresh
+    explained, before = (fit.shares @ squared(fit.frequencies) for fit in (fresh, kept))
+    together = squared(fresh.shares @ fresh.frequencies)
+    # What a further cluster has to earn is half of what the fresh ones do on average.
+    worth = (explained - together) / max(len(fresh.sizes) - 1, 1) / 2
+    more = len(fresh.sizes) - len(kept.sizes)
+    return kept if explained - before < worth * (more + 1) * (1 if any_k else 0.25) else fresh
 
 
 def density_partition(rows: OneHot, k: int) -> Ints:
@@ -43,17 +69,17 @@ def density_partition(rows: OneHot, k: int) -> Ints:
     return labels
 
 
-def spread_partitions(rows: OneHot, k: int, seed: int) -> Ints:
+def spread_partitions(rows: OneHot, k: int, seed: int, count: int = RANDOM_STARTS) -> Ints:
     """Several greedy k-means++ seedings, drawn side by side."""
     generator = np.random.default_rng(seed)
-    starts, tries = np.arange(RANDOM_STARTS), 2 + int(np.log(k))
-    labels = np.zeros((RANDOM_STARTS, len(rows.codes)), int)
+    starts, tries = np.arange(count), 2 + int(np.log(k))
+    labels = np.zeros((count, len(rows.codes)), int)
     nearest = np.full(labels.shape, float(rows.codes.shape[1] + 1))
     for label in range(k):
         chances = np.cumsum(nearest * rows.weights, axis=1)
-        draws = generator.random((RANDOM_STARTS, tries if label else 1)) * chances[:, -1:]
+        draws = generator.random((count, tries if label else 1)) * chances[:, -1:]
         candidates = np.concatenate([np.searchsorted(chances[i], draws[i]) for i in starts])
-        distances = _mismatches(rows, candidates).reshape(RANDOM_STARTS, -1, len(rows.codes))
+        distances = _mismatches(rows, candidates).reshape(count, -1, len(rows.codes))
         distances = np.minimum(distances, nearest[:, None])
         chosen = distances[starts, (distances @ rows.weights).argmin(axis=1)]
         labels[chosen < nearest] = label

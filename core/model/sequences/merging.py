@@ -12,7 +12,7 @@ from catdrift.model.sequences.partition import Points, densities, refine, seed_p
 from catdrift.model.sequences.representatives import Representatives, relevant_degree, represent
 
 MOST_AUTO_CLUSTERS = 32
-KINSHIP = 1 / 3
+KINSHIP, WORTHWHILE = 1 / 3, 0.04
 # Relevance chooses among the cheapest merges only. A cluster with under K representatives is
 # "relevant" to every other, however far.
 DEAREST_MERGE = 1.25
@@ -33,7 +33,9 @@ class Parameters:
         return represent(points, members, density, self.representatives, least)
 
 
-def first_clusters(points: Points, k: int | None, parameters: Parameters) -> tuple[Ints, Ints]:
+def first_clusters(
+    points: Points, k: int | None, parameters: Parameters, numeric: bool = False
+) -> tuple[Ints, Ints]:
     """The points that are not noise, and their clusters."""
     rows = int(points.weights.sum())
     count = max(k, min(3 * k, rows // 5)) if k else min(MOST_AUTO_CLUSTERS * 3 // 2, rows // 4)
@@ -49,7 +51,7 @@ def first_clusters(points: Points, k: int | None, parameters: Parameters) -> tup
     path = merge_down(points, labels, density[kept], parameters)
     if k is None:
         fewer = [refine(points, each, 5) for each in path if each.max() < MOST_AUTO_CLUSTERS]
-        return kept, natural_partition(points, fewer[::-1])
+        return kept, natural_partition(points, fewer[::-1], numeric)
     return kept, refine(points, next(each for each in path if each.max() < k))
 
 
@@ -82,26 +84,34 @@ def merge_down(
         yield np.unique(merger.owner, return_inverse=True)[1][labels]
 
 
-def natural_partition(points: Points, partitions: list[Ints]) -> Ints:
+def natural_partition(points: Points, partitions: list[Ints], numeric: bool) -> Ints:
     """Of partitions into 1, 2, 3… clusters, the one that shows the sample's own groups.
 
     Seen from the sample's mean, real groups lie in different directions, and the parts of one
     group lie in much the same. So take the finest partition in which no two centres are within a
     cosine of ⅓, or, if it is finer, the one that best keeps together the pairs of points that are
     more alike than average (correlation clustering). A point's product with itself says nothing
-    about groups, and is left out of both.
+    about groups, and is left out of both. Numeric rows span few dimensions, where groups must crowd,
+    so they may be closer, if each explains a good part of the scatter.
     """
     shares = points.weights / points.weights.sum()
     means = np.einsum("ij,j->i", points.products, shares)
     centred = Points(points.products - means - means[:, None] + means @ shares, points.weights)
+    scatter = centred.products.diagonal() @ shares
+    dimensions = scatter**2 / (
+        np.einsum("ij,ij,j->i", *[centred.products] * 2, shares) @ shares + 1e-12
+    )
+    crowded, explained = KINSHIP + numeric / max(dimensions, 2), 0.0
     agreements, finest = [], 0
     for index, labels in enumerate(partitions):
-        products, _ = centred.sum_products(labels)
+        products, sizes = centred.sum_products(labels)
         within = products.diagonal() - np.bincount(
             labels, centred.products.diagonal() * points.weights
         )
         agreements.append(within.sum())
         lengths = np.sqrt(np.maximum(within, 1e-9))
-        if np.triu(products / np.outer(lengths, lengths), 1).max() < KINSHIP:
+        closest = np.triu(products / np.outer(lengths, lengths), 1).max()
+        before, explained = explained, (within / sizes).sum() / sizes.sum()
+        if closest < (crowded if explained - before > WORTHWHILE * scatter else KINSHIP):
             finest = index
     return partitions[max(finest, int(np.argmax(agreements)))]

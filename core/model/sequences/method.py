@@ -10,14 +10,15 @@ from catdrift.features.samples import Sample, merge_equal
 from catdrift.model import lineage, thresholds
 from catdrift.model.counts import Counts
 from catdrift.model.outcomes import ClusterProfile, Event, Regrouping
-from catdrift.model.sequences import history, profiles, step_counts
+from catdrift.model.sequences import history, profiles, refitting, step_counts
 from catdrift.model.sequences.attributes import Attributes, SequenceLabeller
 from catdrift.model.sequences.history import Members
 from catdrift.model.sequences.merging import MOST_AUTO_CLUSTERS, Parameters, first_clusters
 from catdrift.model.sequences.mixes import HIGHEST_FLOOR, LOWEST_FLOOR, Mix
-from catdrift.model.sequences.model import Caption, SequenceModel
+from catdrift.model.sequences.model import NO_CAPTION, SequenceModel
 from catdrift.model.sequences.novelty import Matched, discover
 from catdrift.model.sequences.partition import Points
+from catdrift.model.sequences.projection import is_no_worse, projected
 from catdrift.model.sequences.vectors import NumberSpace, StepSpace
 
 FIRST_SAMPLE = 2_000
@@ -41,12 +42,7 @@ class SequenceMethod:
     ) -> tuple[SequenceModel, tuple[Event, ...]]:
         space = model.space if model and not self.numeric else self._space(sample)
         rows, vectors = _distinct(space, sample)
-        weights = thin(rows.weights, max(FIRST_SAMPLE, 2 * (self.k or 0)))
-        trial = np.flatnonzero(weights)
-        points = Points.of(vectors[trial], weights[trial])
-        kept, labels = first_clusters(points, self.k, self.parameters)
-        seeds = Attributes.of(vectors[trial[kept]], weights[trial[kept]], labels)
-        labels = np.unique(seeds.meet(vectors).best(self.alpha), return_inverse=True)[1]
+        labels = self._partition(space, rows, vectors, self.k)
         attributes = Attributes.of(vectors, rows.weights, labels)
         rows = replace(rows, labels=labels)
 
@@ -57,12 +53,71 @@ class SequenceMethod:
         past, recent = history.remember(None, rows, attributes.sizes), rows.thinned(RECENT_ROWS)
         next_id = max(model.next_id if model else 0, int(ids.max()) + 1)
         seen = np.full(len(ids), window)
-        begun = SequenceModel(space, ids, attributes, (), seen, past, recent, mix, (), (), next_id)
+        begun = SequenceModel(
+            space,
+            ids,
+            attributes,
+            (),
+            seen,
+            past,
+            recent,
+            mix,
+            (),
+            (),
+            next_id,
+            float(rows.weights.sum()),
+        )
         return profiles.captioned(begun, self.parameters), events
 
     def advance(
         self, model: SequenceModel, sample: Sample, window: int
     ) -> tuple[SequenceModel, Regrouping]:
+        # State of format version 1 does not say what it was fitted on.
+        model = (
+            model if model.fitted else replace(model, fitted=float(model.attributes.sizes.sum()))
+        )
+        after, found = self._follow(model, sample, window)
+        if found.regrouped and found.like_window is None and after.changed is None:
+            after = replace(after, changed=window)
+        if not refitting.is_due(after, window, after.next_id > model.next_id, self.k):
+            return after, found
+        past, most = after.history, self.k and max(self.k, len(after.ids))
+        labels = self._partition(after.space, past, after.space.vectors(past.tokens), most)
+        refitted, events = refitting.with_partition(after, labels, self.alpha, window)
+        if set(refitted.ids.tolist()) != set(after.ids.tolist()):
+            events = lineage.in_one_step(events, model.ids.tolist(), model.next_id)
+            found = replace(found, regrouped=True, lineage=events, is_routine=not found.regrouped)
+        return profiles.captioned(refitted, self.parameters), found
+
+    def _partition(
+        self,
+        space: StepSpace | NumberSpace,
+        rows: Members,
+        vectors: sparse.csr_array,
+        most: int | None,
+    ) -> Ints:
+        """Every row's cluster, by RPCASC on a sample. With `k` given there are from that to `most`."""
+        weights = thin(rows.weights, max(FIRST_SAMPLE, 2 * (most or 0)))
+        trial, k = np.flatnonzero(weights), self.k
+        points, found = Points.of(vectors[trial], weights[trial]), None
+        if k is None or most != k:
+            found = first_clusters(points, None, self.parameters, self.numeric)
+            natural = int(found[1].max()) + 1
+            k = min(max(natural, k or 1), most or natural)
+        if found is None or found[1].max() + 1 != k:
+            found = first_clusters(points, k, self.parameters)
+        if isinstance(space, StepSpace) and k > 1:
+            gapped = Points.of(space.with_gaps(rows.take(trial).tokens), weights[trial])
+            other = first_clusters(projected(gapped, k), k, self.parameters)
+            found = other if is_no_worse(points, other, found) else found
+        kept, labels = found
+        seeds = Attributes.of(vectors[trial[kept]], weights[trial[kept]], labels)
+        return np.unique(seeds.meet(vectors).best(self.alpha), return_inverse=True)[1]
+
+    def _follow(
+        self, model: SequenceModel, sample: Sample, window: int
+    ) -> tuple[SequenceModel, Regrouping]:
+        """RPCAISC's step, and whether the clusters' shares have shifted."""
         after, now = self._learn(model, sample, window, discovering=True)
         floor = thresholds.floor(model.calm_scores, LOWEST_FLOOR, HIGHEST_FLOOR)
         score, noise = after.mix.shift(now)
@@ -148,7 +203,7 @@ class SequenceMethod:
             model,
             ids=np.append(model.ids, model.next_id + np.arange(added)),
             attributes=attributes,
-            captions=(*model.captions, *[Caption("", (), 0)] * added),
+            captions=(*model.captions, *[NO_CAPTION] * added),
             last_seen=last_seen,
             history=history.remember(model.history, rows, attributes.sizes),
             recent=rows.thinned(RECENT_ROWS),
@@ -192,7 +247,8 @@ def _first_ids(model: SequenceModel | None, fresh: Attributes) -> tuple[Ints, tu
     new = groups(np.arange(len(fresh.sizes)), fresh)
     if model is None:
         return lineage.trace(new, None, (), 0)
-    return lineage.trace(new, groups(model.ids, model.attributes), (), model.next_id)
+    old = groups(model.ids, model.attributes)
+    return lineage.trace(new, old, [(old.ids, lineage.strain(new, old))], model.next_id)
 
 
 def _recall(retired: tuple[Mix, ...], now: Mix, floor: float) -> Mix | None:
@@ -203,7 +259,7 @@ def _recall(retired: tuple[Mix, ...], now: Mix, floor: float) -> Mix | None:
 
 
 def _events(model: SequenceModel, after: SequenceModel, now: Mix) -> tuple[Event, ...]:
-    """A cluster is never refitted: it ends when it loses nine tenths of its share, and may return."""
+    """Between refits a cluster ends when it loses nine tenths of its share, and may return."""
     before = after.mix.shares
     dropped = np.setdiff1d(model.ids, after.ids).tolist()
     was = [*after.ids[before > now.shares / 10].tolist(), *dropped]

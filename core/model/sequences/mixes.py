@@ -45,6 +45,10 @@ class Mix:
         shares, anchor = (np.pad(each, (0, added))[kept] for each in (self.shares, self.anchor))
         return replace(self, shares=shares, anchor=anchor)
 
+    def through(self, flows: Floats) -> Self:
+        """For new clusters, given the share of each old one that went to each."""
+        return replace(self, shares=self.shares @ flows, anchor=self.anchor @ flows)
+
     def shift(self, now: Self) -> tuple[float, float]:
         """The squared distance to a window's shares, and the most that chance would give."""
         return _shift(self.shares, self.size, now)

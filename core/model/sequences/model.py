@@ -12,11 +12,15 @@ from catdrift.model.sequences.vectors import NumberSpace, StepSpace
 
 @dataclass(frozen=True)
 class Caption:
-    """A cluster's name and typical members, and its size when they were chosen."""
+    """A cluster's name, typical members, size when those were checked, and the name's steps."""
 
     name: str
     members: tuple[str, ...]
     size: float
+    path: tuple[str, ...] = ()
+
+
+NO_CAPTION = Caption("", (), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,9 @@ class SequenceModel:
         retired: Earlier mixes that may come back, newest first.
         calm_scores: The latest scores that were under their threshold.
         next_id: The lowest cluster id that has never been used.
+        fitted: The rows that it had had when its groups were last found afresh.
+        changed: The first window since then in which they changed.
+        proposed: Another number of groups, which the last refit found.
     """
 
     space: StepSpace | NumberSpace
@@ -43,6 +50,9 @@ class SequenceModel:
     retired: tuple[Mix, ...]
     calm_scores: tuple[float, ...]
     next_id: int
+    fitted: float = 0.0
+    changed: int | None = None
+    proposed: int = 0
 
     def only(self, kept: Flags) -> Self:
         return replace(

@@ -1,5 +1,6 @@
 """Which steps the sequences of each group have."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,11 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from catdrift.arrays import Floats, Ints, totals
-from catdrift.model.counts import ARROW
+from catdrift.model.naming import TRUE
 from catdrift.model.sequences.history import Members
 from catdrift.model.sequences.vectors import NumberSpace, Steps, StepSpace
-
-NAME_STEPS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +53,11 @@ class Presence:
         positive = np.flatnonzero(scores > 0)
         return positive[np.argsort(-scores[positive], kind="stable")[:most]]
 
-    def name(self, group: int) -> str:
-        """Steps that are common in the group and rarer elsewhere."""
+    def name(self, group: int, taken: Container[str]) -> str:
+        """For numeric rows, which have no path: the ranges that set the group apart."""
         shares = self.shares(group)
-        telling = self.best(shares * (shares - 0.999 * self.overall()), 4 * NAME_STEPS)
-        chosen: list[str] = []
-        for step in self.spell(telling):
-            if not any({*step.split(ARROW)} <= {*other.split(ARROW)} for other in chosen):
-                chosen.append(step)
-        return ", ".join(chosen[:NAME_STEPS])
+        telling = self.spell(
+            self.best(shares * (shares - 0.999 * self.overall()) * (shares >= TRUE), 6)
+        )
+        names = (", ".join(telling[:count]) for count in range(2, 7))
+        return next((name for name in names if name not in taken), "")

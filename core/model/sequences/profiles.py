@@ -9,12 +9,14 @@ import numpy as np
 from catdrift.arrays import Ints
 from catdrift.features.items import ALSO
 from catdrift.model.counts import ARROW
+from catdrift.model.naming import unnamed
 from catdrift.model.outcomes import ClusterProfile
 from catdrift.model.sequences import history
 from catdrift.model.sequences.history import Members
 from catdrift.model.sequences.merging import Parameters
-from catdrift.model.sequences.model import Caption, SequenceModel
+from catdrift.model.sequences.model import NO_CAPTION, Caption, SequenceModel
 from catdrift.model.sequences.partition import Points, densities
+from catdrift.model.sequences.paths import Paths
 from catdrift.model.sequences.presence import Presence
 from catdrift.model.sequences.vectors import NumberSpace, StepSpace
 
@@ -41,20 +43,30 @@ def describe(model: SequenceModel, rows: Members) -> ClusterProfile:
 
 
 def captioned(model: SequenceModel, parameters: Parameters) -> SequenceModel:
-    """Caption new clusters, and young ones that have doubled. A grown one keeps its name."""
+    """Look again at each cluster that is new, or has grown by half. A name stays while it is true."""
     sizes, past = model.attributes.sizes, model.history
-    captions = list(model.captions) or [Caption("", (), 0)] * len(sizes)
-    quota = history.MOST_ROWS / len(sizes)
-    stale = [i for i, was in enumerate(captions) if was.size < quota and 2 * was.size <= sizes[i]]
-    if not stale:
-        return model
-    presence = Presence.of(model.space, past, len(sizes))
+    captions = list(model.captions) or [NO_CAPTION] * len(sizes)
+    stale = [i for i, was in enumerate(captions) if 1.5 * was.size <= sizes[i] and i in past.labels]
+    paths = Paths(past, getattr(model.space, "exact", True))
     for place in stale:
-        members = past.take(np.flatnonzero(past.labels == place))
-        if len(members.labels):
-            shown = _typical(model.space, members, parameters)
-            captions[place] = Caption(presence.name(place), shown, float(sizes[place]))
-    return replace(model, captions=tuple(captions))
+        was, members = captions[place], past.take(np.flatnonzero(past.labels == place))
+        is_young = was.size < history.MOST_ROWS / len(sizes)
+        shown = _typical(model.space, members, parameters) if is_young else was.members
+        taken = {other.name for other in captions if other is not was}
+        if isinstance(model.space, NumberSpace):
+            name, path = (
+                was.name or Presence.of(model.space, past, len(sizes)).name(place, taken),
+                was.path,
+            )
+        else:
+            path = (
+                was.path if was.path and paths.holds(was.path, place) else paths.best(place, taken)
+            )
+            name = ARROW.join(path)
+        captions[place] = Caption(
+            name or unnamed(model.ids[place]), shown, float(sizes[place]), path
+        )
+    return replace(model, captions=tuple(captions)) if stale else model
 
 
 def _typical(

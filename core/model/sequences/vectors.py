@@ -55,11 +55,25 @@ class StepSpace:
     @lru_cache(maxsize=2)  # noqa: B019
     def vectors(self, tokens: Tokens) -> sparse.csr_array:
         steps = self.steps(tokens)
-        slots = (steps.keys & np.uint64(self.width - 1)).astype(np.int32)
-        parts = (np.ones(len(slots), np.float32), slots, steps.offsets.astype(np.int32))
-        vectors = sparse.csr_array(parts, shape=(len(tokens), self.width))
+        return self._counted(steps.keys, steps.offsets)
+
+    def with_gaps(self, tokens: Tokens) -> sparse.csr_array:
+        """The vectors with pairs one item apart too, which are worth their cost only in a fit."""
+        steps, items = self.steps(tokens), self._word_hashes(tokens.words).take(tokens.codes)
+        (later,) = np.nonzero(span_places(tokens.offsets) >= 2)
+        keys = np.concatenate([steps.keys, combine(items[later - 2], items[later])])
+        owners = np.arange(len(tokens))
+        rows = np.concatenate(
+            [owners.repeat(np.diff(steps.offsets)), owners.repeat(tokens.lengths)[later]]
+        )
+        return self._counted(keys[np.argsort(rows, kind="stable")], offsets_of(np.bincount(rows)))
+
+    def _counted(self, keys: Hashes, offsets: Ints) -> sparse.csr_array:
+        slots = (keys & np.uint64(self.width - 1)).astype(np.int32)
+        parts = (np.ones(len(slots), np.float32), slots, offsets.astype(np.int32))
+        vectors = sparse.csr_array(parts, shape=(len(offsets) - 1, self.width))
         vectors.sum_duplicates()
-        totals = np.diff(steps.offsets).astype(np.float32)
+        totals = np.diff(offsets).astype(np.float32)
         vectors.data = np.sqrt(vectors.data / np.repeat(totals, np.diff(vectors.indptr)))
         return vectors
 

@@ -118,14 +118,19 @@ def test_lineage_tells_each_kind_of_event():
     first = model.update(window("aaaaaa", "aaaabb", "cccccc", "dddddd"))
     assert events(first) == [("born", 0)] * 3
     split = model.update(window("aaaaaa", "aaaabb", "eeeeee"))
-    assert events(split) == [("born", 0), ("ended", 0), ("ended", 0), ("split", 1), ("split", 1)]
+    assert events(split) == [
+        ("born", 0),
+        ("continued", 1),
+        ("ended", 0),
+        ("ended", 0),
+        ("split", 1),
+    ]
     merged = model.update(window("aaaaaa", "aaaabb", "cccccc", "ffffff"))
     assert events(merged) == [
         ("born", 0),
+        ("continued", 1),
         ("ended", 0),
         ("ended", 0),
-        ("ended", 0),
-        ("returned", 1),
         ("returned", 1),
     ]
     assert merged.labels[:600].tolist() == first.labels[:600].tolist()

@@ -1,0 +1,55 @@
+"""Which known group a cluster is: the nearest one that a person would call by the same name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from catdrift.arrays import Flags, Floats, Ints
+from catdrift.model.linkage import squared_gaps
+from catdrift.model.naming import CHOSEN, TRUE
+from catdrift.model.records.kernel import Fit
+from catdrift.model.records.lives import Life, Lives, Name, telling
+from catdrift.model.records.regimes import Regime
+from catdrift.model.records.vocabulary import Vocabulary
+
+# A value sets a cluster apart from a group that has it in under this part of the cluster's share.
+_FOREIGN = 1 / 4
+# Of two groups that fit alike, the one that is in the model now is taken.
+_LIVE = 0.5
+
+
+def strains(
+    centres: Floats, mean: Floats, vocabulary: Vocabulary, lives: Sequence[Life], live: int
+) -> Floats:
+    """How far each cluster is from each group, of which the first are `live`; under 1 if it may be it."""
+    known = np.array([vocabulary.adopt(g.counts / max(g.rows, 1), g.vocabulary) for g in lives])
+
+    def fits(name: Name, own: Floats) -> Flags:
+        """Its first claim holds nearly as well as it has, and no other is far from true."""
+        places = vocabulary.places(name.claims)
+        shares, usual = padded[:, places], np.append(own, 1)[places[:1]]
+        holds = shares[:, :1] >= np.clip(0.8 * usual, TRUE, CHOSEN)
+        return holds.all(axis=1) & (shares >= TRUE / 2).all(axis=1)
+
+    padded = np.pad(centres, ((0, 0), (0, 1)))
+    is_named = np.column_stack(
+        [fits(group.name, own) for group, own in zip(lives, known, strict=True)]
+    )
+    lead = telling(centres, mean).argmax(axis=1)
+    shares = centres[np.arange(len(lead)), lead][:, None]
+    is_alike = (_FOREIGN * shares <= known[:, lead].T) | (shares < TRUE)
+    gaps = squared_gaps(centres, known) * np.where(np.arange(len(lives)) < live, _LIVE, 1)
+    return np.where(is_named & is_alike, gaps / (gaps + 1), np.inf)
+
+
+def renewed(regime: Regime, fit: Fit, strayed: Flags, lives: Lives, next_id: int) -> Ints:
+    """The regime's ids, with those of ended groups, or new ones, for the clusters that have strayed."""
+    ids, free = regime.ids.copy(), list(lives.ended)
+    for place in np.flatnonzero(strayed).tolist():
+        centre = fit.frequencies[place : place + 1]
+        found = strains(centre, regime.mean, regime.vocabulary, free, 0)[0] if free else np.ones(1)
+        if found.min() < 1:
+            ids[place] = free.pop(int(found.argmin())).cluster
+        else:
+            ids[place], next_id = next_id, next_id + 1
+    return ids

@@ -1,0 +1,163 @@
+"""Each group's values over its whole life, and the name that they give it."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import chain, combinations
+from typing import Self
+
+import numpy as np
+
+from catdrift.arrays import Floats, Hashes, Ints
+from catdrift.model.naming import CHOSEN, TRUE, unnamed
+from catdrift.model.records.vocabulary import Vocabulary
+
+NAME_VALUES = 3
+MOST_ENDED = 100
+# Of a group that has ended, only the values with this share of its rows are remembered.
+_LEAST_SHARE = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Name:
+    """`claims` are the keys of its values, the most telling first."""
+
+    text: str
+    claims: Hashes
+
+
+NO_NAME = Name("", np.zeros(0, np.uint64))
+
+
+@dataclass(frozen=True, eq=False)
+class Life:
+    """A group that is not in the model now, and may come back."""
+
+    cluster: int
+    name: Name
+    rows: float
+    vocabulary: Vocabulary
+    counts: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Lives:
+    """The model's groups, in its order.
+
+    Attributes:
+        counts: For each, how many of its `rows` have had each value.
+        ended: The other groups, the latest first.
+    """
+
+    vocabulary: Vocabulary
+    ids: Ints
+    names: tuple[Name, ...]
+    rows: Floats
+    counts: Floats
+    ended: tuple[Life, ...] = ()
+
+    @classmethod
+    def blank(cls, vocabulary: Vocabulary) -> Self:
+        return cls(vocabulary, np.zeros(0, int), (), np.zeros(0), np.zeros((0, len(vocabulary))))
+
+    @cached_property
+    def all(self) -> tuple[Life, ...]:
+        def life(place: int) -> Life:
+            common = self.counts[place] >= _LEAST_SHARE * max(self.rows[place], 1)
+            values = Vocabulary(self.vocabulary.keys[common], self.vocabulary.spellings[common])
+            named = int(self.ids[place]), self.names[place], float(self.rows[place])
+            return Life(*named, values, self.counts[place, common])
+
+        return (*map(life, range(len(self.ids))), *self.ended)
+
+    def of(self, ids: Ints, vocabulary: Vocabulary) -> Self:
+        """For a model with these groups, over these values."""
+        if ids is self.ids or np.array_equal(ids, self.ids):
+            if vocabulary is self.vocabulary:
+                return self
+            return replace(
+                self, vocabulary=vocabulary, counts=vocabulary.adopt(self.counts, self.vocabulary)
+            )
+        known = {life.cluster: life for life in self.all}
+        blank = Life(0, NO_NAME, 0.0, vocabulary, np.zeros(len(vocabulary)))
+        lives = [known.pop(cluster, blank) for cluster in ids.tolist()]
+        return type(self)(
+            vocabulary,
+            ids,
+            tuple(life.name for life in lives),
+            np.array([life.rows for life in lives]),
+            np.array([vocabulary.adopt(life.counts, life.vocabulary) for life in lives]),
+            tuple(known.values())[:MOST_ENDED],
+        )
+
+    def after(
+        self, sizes: Floats, frequencies: Floats, mean: Floats, columns: Sequence[str]
+    ) -> Self:
+        """With a window's rows. A name changes only if it is no longer true, or is another's."""
+        rows, counts = self.rows + sizes, self.counts + frequencies * sizes[:, None]
+        weakest = self.weakest(counts) / np.maximum(rows, 1)
+        names = list(self.names)
+        if weakest.min() < TRUE or len({name.text for name in names}) < len(names):
+            taken: set[str] = set()
+            for place in np.lexsort((-rows, weakest < TRUE)).tolist():
+                if weakest[place] < TRUE or names[place].text in taken:
+                    shares = counts[place] / max(rows[place], 1)
+                    found = _name(shares, mean, self.vocabulary, columns, taken, names[place])
+                    names[place] = found or replace(NO_NAME, text=unnamed(self.ids[place]))
+                taken.add(names[place].text)
+        return type(self)(self.vocabulary, self.ids, tuple(names), rows, counts, self.ended)
+
+    def weakest(self, amounts: Floats, claims: int = NAME_VALUES) -> Floats:
+        """For each group, the least of its `amounts` at its name's first claims; zero without any."""
+        places = _claim_places(self.names, self.vocabulary)[:, :claims]
+        own = amounts.take(
+            places + len(self.vocabulary) * np.arange(len(places))[:, None], mode="clip"
+        )
+        return (own * (places < len(self.vocabulary))).min(axis=1)
+
+
+# The names and the values seldom change from one window to the next.
+@lru_cache(maxsize=1)
+def _claim_places(names: tuple[Name, ...], vocabulary: Vocabulary) -> Ints:
+    places = np.full((len(names), NAME_VALUES), len(vocabulary))
+    for own, name in zip(places, names, strict=True):
+        if len(name.claims):
+            own[:] = np.resize(vocabulary.places(name.claims), NAME_VALUES)
+    return places
+
+
+def telling(shares: Floats, mean: Floats) -> Floats:
+    """How well each value names a group: it is common in it, and rarer elsewhere."""
+    return (shares * (shares - 0.999 * mean)).round(9)
+
+
+def _name(
+    shares: Floats,
+    mean: Floats,
+    vocabulary: Vocabulary,
+    columns: Sequence[str],
+    taken: Container[str],
+    old: Name,
+) -> Name | None:
+    for values in _choices(shares, telling(shares, mean), np.isin(vocabulary.keys, old.claims)):
+        fields = vocabulary.fields[values].tolist()
+        claims = (
+            f"{columns[f]} = {word}"
+            for f, word in zip(fields, vocabulary.spellings[values], strict=True)
+        )
+        if len(set(fields)) == len(fields) and (text := ", ".join(claims)) not in taken:
+            return Name(text, vocabulary.keys[values])
+    return None
+
+
+def _choices(shares: Floats, scores: Floats, claimed: np.ndarray) -> Iterator[list[int]]:
+    """The values of a name, the best first. What has been claimed and is safely true stays."""
+    ranked = np.argsort(-scores, kind="stable")
+    if len(kept := ranked[(claimed & (shares >= CHOSEN))[ranked]]):
+        yield kept.tolist()
+    for least in (CHOSEN, TRUE):
+        true = ranked[shares[ranked] >= least][: 2 * NAME_VALUES].tolist()
+        if true and scores[true[0]] >= scores[shares >= TRUE].max() / 3:
+            yield [true[0], *(v for v in true[1:] if scores[v] > scores[true[0]] / 3)][:NAME_VALUES]
+    sizes = range(1, NAME_VALUES + 1)
+    yield from map(list, chain.from_iterable(combinations(true, size) for size in sizes))

@@ -1,0 +1,107 @@
+"""A sequence group's name: steps that most of its members take, one straight after the other."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from catdrift.arrays import Flags, Floats, Ints
+from catdrift.features.items import ALSO
+from catdrift.model.counts import ARROW
+from catdrift.model.naming import CHOSEN, TRUE
+from catdrift.model.sequences.history import Members
+from catdrift.text import fold
+
+MOST_STEPS, _TRIED = 4, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """The kept members of all groups. A path's occurrences go by the place of their first step."""
+
+    members: Members
+    exact: bool
+
+    @cached_property
+    def _items(self) -> tuple[Ints, list[str], dict[str, int]]:
+        """Each place's item, each item's spelling, and the item of each spelling."""
+        words = [word.removeprefix(ALSO) for word in self.members.tokens.words.to_pylist()]
+        folded = self._folded(words)
+        items = {word: item for item, word in enumerate(sorted(set(folded)))}
+        spellings = dict(sorted(zip(map(items.get, folded), words, strict=True), reverse=True))
+        codes = np.array([items[word] for word in folded])[self.members.tokens.codes]
+        return codes, [spellings[item] for item in range(len(items))], items
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return np.repeat(np.arange(len(self.members.labels)), self.members.tokens.lengths)
+
+    @cached_property
+    def _follows(self) -> Flags:
+        """Whether each place, and one past the last, is the step after the place before."""
+        tokens = self.members.tokens
+        together = np.array([word.startswith(ALSO) for word in tokens.words.to_pylist()])
+        found = np.append(~together[tokens.codes], False)
+        found[tokens.offsets] = False
+        return found
+
+    def holds(self, path: Sequence[str], group: int) -> bool:
+        codes, _, items = self._items
+        wanted = [items.get(word, -1) for word in self._folded(path)]
+        starts = np.flatnonzero(codes == wanted[0])
+        for step, item in enumerate(wanted[1:], 1):
+            starts = starts[self._follows[starts + step]]
+            starts = starts[codes[starts + step] == item]
+        return bool(self._shares(starts, np.zeros(len(starts), int), group)[0].max() >= TRUE)
+
+    def best(self, group: int, taken: Container[str]) -> tuple[str, ...]:
+        """Empty if no step is in half of the members, or only in paths that name other groups."""
+        found = (path for least in (CHOSEN, TRUE) for path in self._candidates(group, least))
+        return next((path for path in found if ARROW.join(path) not in taken), ())
+
+    def _candidates(self, group: int, least: float) -> Iterator[tuple[str, ...]]:
+        """Each grows from a step that sets the group apart, so that common ones cannot crowd it out."""
+        codes, spellings, _ = self._items
+        inside, outside = self._shares(np.arange(len(codes)), codes, group)
+        seeds = np.argsort(-inside * (inside - 0.999 * outside), kind="stable")
+        grown: list[tuple[float, int, tuple[str, ...]]] = []
+        for seed in seeds[inside[seeds] >= least][:_TRIED].tolist():
+            path = [seed]
+            starts: Ints = np.flatnonzero(codes == seed)
+            score = inside[seed] * (inside[seed] - outside[seed])
+            while len(path) < MOST_STEPS and (more := self._longer(path, starts, group, least)):
+                gain, path, starts = more
+                score = max(score, gain)
+            grown.append((-round(score, 1), len(grown), tuple(spellings[item] for item in path)))
+        for *_, words in sorted(grown):
+            yield from (words, words[1:], words[:-1]) if len(words) > 1 else (words,)
+
+    def _longer(
+        self, path: list[int], starts: Ints, group: int, least: float
+    ) -> tuple[float, list[int], Ints] | None:
+        codes, options = self._items[0], []
+        after, before = starts[self._follows[starts + len(path)]], starts[self._follows[starts]] - 1
+        for begins, added in ((after, codes[after + len(path)]), (before, codes[before])):
+            inside, outside = self._shares(begins, added, group)
+            scores = np.where(inside >= least, inside * (inside - 0.999 * outside), -np.inf)
+            if np.isfinite(scores[item := int(scores.argmax())]):
+                longer = [*path, item] if begins is after else [item, *path]
+                options.append((float(scores[item]), longer, begins[added == item]))
+        return max(options, key=lambda option: option[0], default=None)
+
+    def _shares(self, places: Ints, kinds: Ints, group: int) -> tuple[Floats, Floats]:
+        """For each kind, the shares of the group's members, and of the others, that have it."""
+        count, members = int(kinds.max(initial=0)) + 1, self.members
+        rows, kinds = np.divmod(np.unique(self._rows[places] * count + kinds), count)
+        sides = (
+            members.weights * side for side in (members.labels == group, members.labels != group)
+        )
+        inside, outside = (
+            np.bincount(kinds, own[rows], count) / max(own.sum(), 1) for own in sides
+        )
+        return inside, outside
+
+    def _folded(self, words: Sequence[str]) -> list[str]:
+        return list(words) if self.exact else fold(pa.array(words, pa.string())).to_pylist()

@@ -1,0 +1,47 @@
+"""A sample seen along its few main directions, where its groups stand apart.
+
+Among thousands of steps, most of any distance is noise. With the main directions given nearly equal
+weight, and each row unit length, groups of any size and tightness count alike (Ng, Jordan and Weiss).
+"""
+
+import numpy as np
+
+from catdrift.arrays import Ints
+from catdrift.model.sequences.partition import Points
+
+# At ½ the directions keep their own weights, and at 1 all have the same.
+_EVENING = 0.9
+_LOOSER = 1.1
+_SPARE_DIRECTIONS, _ROUNDS = 10, 6
+
+
+def projected(points: Points, k: int) -> Points:
+    count = 3 * k // 2 + 1
+    roots = np.sqrt(points.weights)[:, None]
+    # Subspace iteration, which takes a few products where all eigenvectors would take seconds.
+    shape = len(points), min(count + _SPARE_DIRECTIONS, len(points))
+    basis = np.random.default_rng(0).standard_normal(shape)
+    for _ in range(_ROUNDS):
+        basis = np.linalg.qr(roots * (points.products @ (roots * basis).astype(np.float32)))[0]
+    moved = points.products @ (roots * basis).astype(np.float32)
+    values, turns = np.linalg.eigh((roots * basis).T @ moved)
+    main = np.flatnonzero(values > 1e-4 * values[-1])[-count:]
+    rows = moved @ turns[:, main] / values[main] ** _EVENING
+    # Rounded, so that the last bits of a machine's arithmetic decide no tie.
+    rows = (rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)).astype(np.float32)
+    return Points((rows @ rows.T).round(4), points.weights)
+
+
+def is_no_worse(points: Points, projected: tuple[Ints, Ints], plain: tuple[Ints, Ints]) -> bool:
+    """Whether some points' partition in the projection leaves their clusters about as tight.
+
+    Where groups are few and clean, the projection's further directions are only variants of them.
+    """
+
+    def scatter(kept: Ints, labels: Ints) -> float:
+        own = points.only(kept)
+        products, sizes = own.sum_products(labels)
+        within = own.products.diagonal() @ own.weights - (products.diagonal() / sizes).sum()
+        return float(within / sizes.sum())
+
+    return scatter(*projected) <= _LOOSER * scatter(*plain)
