@@ -51,18 +51,14 @@ def strain(new: Groups, old: Groups) -> Floats:
 
 
 def trace(
-    new: Groups, old: Groups | None, known: Iterable[tuple[Ints, Floats]], next_id: int
+    new: Groups, old: Groups | None, known: tuple[Ints, Floats] | None, next_id: int
 ) -> tuple[Ints, tuple[Event, ...]]:
     """The ids of the new clusters, and the events that lead to them.
 
-    `known` gives ids, each time with their strain from the new clusters. The first have first choice.
+    `known` are the ids that they may take, and each one's strain from each of them.
     """
-    events: dict[int, Event] = {}
     current = [] if old is None else old.ids.tolist()
-    for ids, strains in known:
-        _claim(events, ids, strains, current)
-        if len(events) == len(new.ids):
-            break
+    events = {} if known is None else _claimed(*known, current)
     for index in np.argsort(-new.sizes, kind="stable").tolist():
         if index not in events:
             event, parents = ("born", ()) if old is None else _origin(index, new, old)
@@ -74,9 +70,8 @@ def trace(
 def trace_members(shared: Floats, old: Ints, next_id: int) -> tuple[Ints, tuple[Event, ...]]:
     """`trace`, from how many members each old cluster shares with each new one."""
     of_old, of_new = (shared / np.maximum(shared.sum(axis, keepdims=True), 1e-9) for axis in (1, 0))
-    events: dict[int, Event] = {}
     is_same = (np.maximum(of_old, of_new) >= 1 / 3) & (np.minimum(of_old, of_new) >= 0.1)
-    _claim(events, old, np.where(is_same, 1 - of_old * of_new, 1).T, old.tolist())
+    events = _claimed(old, np.where(is_same, 1 - of_old * of_new, 1).T, old.tolist())
     kept = {event.cluster for event in events.values()}
     for index in np.argsort(-shared.sum(axis=0), kind="stable").tolist():
         own = (events[index].cluster,) if index in events else ()
@@ -130,14 +125,18 @@ def _known(cluster: int, current: Iterable[int]) -> Event:
     return Event("continued" if cluster in current else "returned", cluster, (cluster,))
 
 
-def _claim(events: dict[int, Event], ids: Ints, strains: Floats, current: list[int]) -> None:
-    """Give free ids to new clusters that have none, closest pair first."""
-    taken = {event.cluster for event in events.values()}
+def _claimed(ids: Ints, strains: Floats, current: list[int]) -> dict[int, Event]:
+    return {new: _known(int(ids[old]), current) for new, old in closest_pairs(strains).items()}
+
+
+def closest_pairs(strains: Floats) -> dict[int, int]:
+    """Rows paired with columns, one to one and closest first, as far as they are under 1."""
+    pairs: dict[int, int] = {}
     close = np.argwhere(strains < 1)
-    for index, other in close[np.argsort(strains[strains < 1], kind="stable")].tolist():
-        if index not in events and ids[other] not in taken:
-            events[index] = _known(int(ids[other]), current)
-            taken.add(int(ids[other]))
+    for row, column in close[np.argsort(strains[strains < 1], kind="stable")].tolist():
+        if row not in pairs and column not in pairs.values():
+            pairs[row] = column
+    return pairs
 
 
 def _origin(index: int, new: Groups, old: Groups) -> tuple[str, tuple[int, ...]]:

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from catdrift.arrays import Flags, Floats, Ints
+from catdrift.model import lineage
 from catdrift.model.linkage import squared_gaps
 from catdrift.model.naming import CHOSEN, TRUE
 from catdrift.model.records.kernel import Fit
 from catdrift.model.records.lives import Life, Lives, Name, telling
 from catdrift.model.records.regimes import Regime
-from catdrift.model.records.vocabulary import Vocabulary
+from catdrift.model.records.vocabulary import Encoded, Vocabulary
 
 # A value sets a cluster apart from a group that has it in under this part of the cluster's share.
 _FOREIGN = 1 / 4
 # Of two groups that fit alike, the one that is in the model now is taken.
 _LIVE = 0.5
+_STRAYED_ROWS = 5
 
 
 def strains(
@@ -42,6 +44,13 @@ def strains(
     return np.where(is_named & is_alike, gaps / (gaps + 1), np.inf)
 
 
+def strayed(fit: Fit, lives: Lives) -> Flags:
+    """Algorithm 2 moves a cluster to whatever rows are nearest, once its own kind has gone."""
+    found = lives.weakest(fit.frequencies, claims=1) < TRUE / 2
+    found &= fit.sizes >= np.clip(lives.rows / 4, 1, _STRAYED_ROWS)
+    return found & [bool(len(name.claims)) for name in lives.names] if found.any() else found
+
+
 def renewed(regime: Regime, fit: Fit, strayed: Flags, lives: Lives, next_id: int) -> Ints:
     """The regime's ids, with those of ended groups, or new ones, for the clusters that have strayed."""
     ids, free = regime.ids.copy(), list(lives.ended)
@@ -53,3 +62,13 @@ def renewed(regime: Regime, fit: Fit, strayed: Flags, lives: Lives, next_id: int
         else:
             ids[place], next_id = next_id, next_id + 1
     return ids
+
+
+def is_fleeting(fit: Fit, data: Encoded, lives: Lives) -> bool:
+    """Whether a fresh fit has clusters that no known group is, and all of those are too small."""
+    if fit.sizes.min() >= (fewest := lives.fewest_rows()):
+        return False
+    found = strains(fit.frequencies, data.mean, data.vocabulary, lives.all, 0)
+    unknown = np.ones(len(found), bool)
+    unknown[list(lineage.closest_pairs(found))] = False
+    return bool(unknown.any() and fit.sizes[unknown].max() < fewest)

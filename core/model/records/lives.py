@@ -16,6 +16,7 @@ NAME_VALUES = 3
 MOST_ENDED = 100
 # Of a group that has ended, only the values with this share of its rows are remembered.
 _LEAST_SHARE = 0.04
+_FLEETING, _FLEETING_GROUPS = 0.02, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,13 @@ class Lives:
             return Life(*named, values, self.counts[place, common])
 
         return (*map(life, range(len(self.ids))), *self.ended)
+
+    def fewest_rows(self) -> float:
+        """That a new group must have. Where rows come in bunches, such as baskets, small groups keep
+        coming and going, and each that does raises this."""
+        rows = [life.rows for life in self.ended]
+        fleeting = [each for each in rows if each < _FLEETING * (sum(rows) + self.rows.sum())]
+        return float(np.quantile(fleeting, 0.9)) if len(fleeting) >= _FLEETING_GROUPS else 0.0
 
     def of(self, ids: Ints, vocabulary: Vocabulary) -> Self:
         """For a model with these groups, over these values."""

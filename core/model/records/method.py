@@ -11,7 +11,6 @@ from catdrift.features.fields import Field
 from catdrift.features.samples import Sample
 from catdrift.model import lineage, thresholds
 from catdrift.model.counts import Counts
-from catdrift.model.naming import TRUE
 from catdrift.model.outcomes import ClusterProfile, Event, Regrouping
 from catdrift.model.records import identity, kernel
 from catdrift.model.records.drift import Calm, Comparison, Scored
@@ -35,7 +34,6 @@ MOST_CELLS = 400_000
 MOST_RETIRED_CELLS = 500_000
 # Groups that were found in a small window are found again in one that is this many times as large.
 OUTGROWN = 4
-STRAYED_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +122,11 @@ class RecordMethod:
             fit = self._fit_afresh(data, outgrown)
             if is_auto and not outgrown:
                 fit = unless_as_good(fit, data.rows, seen.fit.labels, self.alpha, self.k is None)
+            if is_auto and identity.is_fleeting(fit, data, self._lives(model)):
+                after, events = self._learn(replace(model, calm=calm), seen, window)
+                return after, replace(
+                    found, lineage=tuple(e for e in events if e.event != "continued")
+                )
             after, events = self._adopt(model, data, fit, window)
             found = replace(found, is_routine=is_calm)
         if self.threshold is not None:
@@ -214,18 +217,14 @@ class RecordMethod:
         self, model: RecordModel, seen: Comparison, window: int
     ) -> tuple[RecordModel, tuple[Event, ...]]:
         """The model with a window that fits a regime, its own or an earlier one."""
-        regime, fit, before = (
-            seen.regime.after(seen.data, seen.fit, window),
-            seen.fit,
-            model.regime.ids,
-        )
-        lives = self._lives(model).of(regime.ids, regime.vocabulary)
-        # Algorithm 2 moves a cluster to whatever rows are nearest, once its own kind has gone.
-        strayed = (lives.weakest(fit.frequencies, 1) < TRUE / 2) & (fit.sizes >= STRAYED_ROWS)
-        strayed &= (
-            np.array([bool(len(name.claims)) for name in lives.names]) if strayed.any() else False
-        )
+        fit, before = seen.fit, model.regime.ids
+        lives = self._lives(model).of(seen.regime.ids, seen.regime.vocabulary)
+        regime, strayed = seen.regime.after(seen.data, fit, window), identity.strayed(fit, lives)
         if strayed.any():
+            if (ended := strayed & (fit.sizes < lives.fewest_rows())).any() and not ended.all():
+                return self._learn(
+                    model, self._compare(seen.regime.only(~ended), seen.data), window
+                )
             regime = replace(
                 regime, ids=identity.renewed(regime, fit, strayed, lives, model.next_id)
             )
@@ -287,7 +286,7 @@ class RecordMethod:
         """Make a fresh fit the current regime, with lasting ids."""
         fresh = Regime.begin(data, fit, np.arange(len(fit.sizes)), window)
         if model is None:
-            ids, events = lineage.trace(_groups(fresh, fresh.vocabulary), None, (), 0)
+            ids, events = lineage.trace(_groups(fresh, fresh.vocabulary), None, None, 0)
             return self._lived(
                 RecordModel(replace(fresh, ids=ids), (), Calm(), len(ids)), fit
             ), events
@@ -296,7 +295,7 @@ class RecordMethod:
         strains = identity.strains(
             fit.frequencies, data.mean, data.vocabulary, lives.all, len(lives.ids)
         )
-        ids, events = lineage.trace(new, old, [(known, strains)], model.next_id)
+        ids, events = lineage.trace(new, old, (known, strains), model.next_id)
         next_id = max(model.next_id, int(ids.max()) + 1)
         retired = _retire(model.regime, model.retired)
         return self._lived(

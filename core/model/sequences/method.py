@@ -246,9 +246,9 @@ def _first_ids(model: SequenceModel | None, fresh: Attributes) -> tuple[Ints, tu
 
     new = groups(np.arange(len(fresh.sizes)), fresh)
     if model is None:
-        return lineage.trace(new, None, (), 0)
+        return lineage.trace(new, None, None, 0)
     old = groups(model.ids, model.attributes)
-    return lineage.trace(new, old, [(old.ids, lineage.strain(new, old))], model.next_id)
+    return lineage.trace(new, old, (old.ids, lineage.strain(new, old)), model.next_id)
 
 
 def _recall(retired: tuple[Mix, ...], now: Mix, floor: float) -> Mix | None:
