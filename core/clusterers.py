@@ -279,7 +279,7 @@ class SequenceClusterer(_Clusterer):
     itemsets (sets or lists); or of texts, to be split on spaces; or a 2-D array of floats.
 
     Args:
-        k: The number of clusters in the first window. Later windows may add to them.
+        k: The number of clusters. New kinds of sequence may add to them.
         representatives: R, the most representative points in a cluster.
         neighbours: K, for density and the relevant degree.
         radius: η, the neighbourhood's radius. By default, the median distance to the K-th neighbour.

@@ -13,7 +13,10 @@ from pathlib import Path
 
 import pytest
 
+from catdrift.pipelines.memory import tune_memory
+
 pytest.register_assert_rewrite("running")
+tune_memory()
 
 
 def _only_loopback(event, arguments):

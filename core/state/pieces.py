@@ -5,6 +5,7 @@ import os
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -200,6 +201,16 @@ def _skip(stream: Any, length: int) -> "hashlib._Hash":
     return digest
 
 
+def _digested(blocks: Iterable[bytes], digest: "hashlib._Hash") -> Iterator[bytes]:
+    """Cutting a file is serial, so each block is hashed on a thread while the next is read."""
+    with ThreadPoolExecutor(1) as thread:
+        hashing = thread.submit(digest.update, b"")
+        for block in blocks:
+            hashing.result()
+            hashing = thread.submit(digest.update, block)
+            yield block
+
+
 def _rest(
     source: Source,
     stream: Any,
@@ -209,7 +220,7 @@ def _rest(
     folder: str | None,
 ) -> Iterator[Piece | Cut]:
     length, tail = start.mark.length, 0
-    for number, block in enumerate(source.blocks(stream, PIECE_BYTES, begun)):
+    for number, block in enumerate(_digested(source.blocks(stream, PIECE_BYTES, begun), digest)):
         if source.is_seekable:
             yield Piece(
                 source,
@@ -218,7 +229,6 @@ def _rest(
             )
         else:
             yield Piece(source, number, pack(block, folder))
-        digest.update(block)
         length += len(block)
         unended = source.format != "avro" and block[-1:] not in b"\r\n"
         tail = len(block) if unended and any(map(len, source.parse(block))) else 0

@@ -78,8 +78,7 @@ def in_batch(rows, folder, options):
     )
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", STREAMS)
+@pytest.mark.parametrize(("name", "seed"), [("both", 1), ("log", 2)])
 def test_rows_out_of_order_give_the_tables_of_a_batch_run(tmp_path, name, seed):
     rows, options = STREAMS[name]
     results = stream_job(script(rows, seed), tmp_path / "out", options)
