@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 from catdrift.deliveries.reconcile import Taken
@@ -55,17 +55,17 @@ def run_and_tell(request: Request, as_demo: bool = False) -> Ending:
             _tell_run(job, manifest, as_demo)
         else:
             say(f"No new input. {request.output} is up to date.")
-            if manifest.owed:
-                say(
-                    f"An earlier run did not deliver {counted(len(manifest.owed), 'alarm')}.",
-                    "yellow",
-                )
-    if failure:
-        raise failure
+    if manifest.owed and manifest.must_deliver and not (channels or request.fail_on_drift):
+        say(f"Still to be delivered: {counted(len(manifest.owed), 'alert')}.", "yellow")
+    elif manifest.owed and not (failure or manifest.untold):
+        say(f"Delivering {counted(len(manifest.owed), 'alert')} of an earlier run.", "yellow")
     status, delivered = 0, bool(channels)
     if manifest.untold and manifest.totals.too_late:
         status = report_error(owed.lateness(manifest.totals))
-    elif request.fail_on_drift and manifest.owed:
+    if failure:  # Those that did arrive have been struck off.
+        status, delivered = report_error(failure), False
+        manifest = replace(job.output.saved_manifest(), must_deliver=True)
+    elif request.fail_on_drift and manifest.owed and not status:
         status, delivered = DRIFT_STATUS, True
     if not manifest.untold and not manifest.owed:
         return Ending(status)

@@ -64,6 +64,15 @@ def renewed(regime: Regime, fit: Fit, strayed: Flags, lives: Lives, next_id: int
     return ids
 
 
+def has_new_kind(fit: Fit, data: Encoded, before: Regime) -> bool:
+    """Whether some cluster is set apart by a value that used to be far rarer."""
+    lead = telling(fit.frequencies, data.mean).argmax(axis=1)
+    was_rare = (
+        data.vocabulary.adopt(before.mean, before.vocabulary)[lead] < _FOREIGN * data.mean[lead]
+    )
+    return bool((was_rare & (fit.frequencies[np.arange(len(lead)), lead] >= CHOSEN)).any())
+
+
 def is_fleeting(fit: Fit, data: Encoded, lives: Lives) -> bool:
     """Whether a fresh fit has clusters that no known group is, and all of those are too small."""
     if fit.sizes.min() >= (fewest := lives.fewest_rows()):

@@ -120,7 +120,7 @@ class RecordMethod:
             found = replace(found, like_window=like.window)
         else:
             fit = self._fit_afresh(data, outgrown)
-            if is_auto and not outgrown:
+            if is_auto and not outgrown and not identity.has_new_kind(fit, data, model.regime):
                 fit = unless_as_good(fit, data.rows, seen.fit.labels, self.alpha, self.k is None)
             if is_auto and identity.is_fleeting(fit, data, self._lives(model)):
                 after, events = self._learn(replace(model, calm=calm), seen, window)

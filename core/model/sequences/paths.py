@@ -47,14 +47,16 @@ class Paths:
         found[tokens.offsets] = False
         return found
 
-    def holds(self, path: Sequence[str], group: int) -> bool:
+    def holds(self, path: Sequence[str], group: int, telling: bool) -> bool:
+        """Whether it is true of the group and, if it must be `telling`, less so of the others."""
         codes, _, items = self._items
         wanted = [items.get(word, -1) for word in self._folded(path)]
         starts = np.flatnonzero(codes == wanted[0])
         for step, item in enumerate(wanted[1:], 1):
             starts = starts[self._follows[starts + step]]
             starts = starts[codes[starts + step] == item]
-        return bool(self._shares(starts, np.zeros(len(starts), int), group)[0].max() >= TRUE)
+        inside, outside = self._shares(starts, np.zeros(len(starts), int), group)
+        return bool(inside[0] >= TRUE and (not telling or outside[0] < 0.9 * inside[0]))
 
     def best(self, group: int, taken: Container[str]) -> tuple[str, ...]:
         """Empty if no step is in half of the members, or only in paths that name other groups."""

@@ -53,6 +53,7 @@ def captioned(model: SequenceModel, parameters: Parameters) -> SequenceModel:
         is_young = was.size < history.MOST_ROWS / len(sizes)
         shown = _typical(model.space, members, parameters) if is_young else was.members
         taken = {other.name for other in captions if other is not was}
+        was_refitted = not was.size  # It may have been named before the others were split off.
         if isinstance(model.space, NumberSpace):
             name, path = (
                 was.name or Presence.of(model.space, past, len(sizes)).name(place, taken),
@@ -60,7 +61,9 @@ def captioned(model: SequenceModel, parameters: Parameters) -> SequenceModel:
             )
         else:
             path = (
-                was.path if was.path and paths.holds(was.path, place) else paths.best(place, taken)
+                was.path
+                if was.path and paths.holds(was.path, place, was_refitted)
+                else paths.best(place, taken)
             )
             name = ARROW.join(path)
         captions[place] = Caption(
