@@ -59,7 +59,7 @@ def test_the_sessions_demo_finds_the_new_behaviour_and_can_be_repeated(tmp_path)
 def test_explain_gives_a_windows_reasons_and_groups(demo):
     folder = demo[1].folder
     told = command("explain", folder, "--window", "2013-02-08").out
-    assert all(part in told for part in ("Fri 8 Feb 2013: drift", "51%", "Going on: ", "share"))
+    assert all(part in told for part in ("Fri 8 Feb 2013: drift", "51%", "New groups: ", "share"))
     assert "Still off since 8 February" in command("explain", folder, "--window", "2013-02-09").out
     assert "run from 21 January 2013 to 17 February 2013" in refusal(
         "explain", folder, "--window", "2020-01-01"

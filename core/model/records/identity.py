@@ -37,9 +37,13 @@ def strains(
     is_named = np.column_stack(
         [fits(group.name, own) for group, own in zip(lives, known, strict=True)]
     )
-    lead = telling(centres, mean).argmax(axis=1)
-    shares = centres[np.arange(len(lead)), lead][:, None]
-    is_alike = (_FOREIGN * shares <= known[:, lead].T) | (shares < TRUE)
+    marks = _marks(centres, mean)
+    is_alike = np.array(
+        [
+            (known[:, own] >= _FOREIGN * centre[own]).all(axis=1)
+            for centre, own in zip(centres, marks, strict=True)
+        ]
+    )
     gaps = squared_gaps(centres, known) * np.where(np.arange(len(lives)) < live, _LIVE, 1)
     return np.where(is_named & is_alike, gaps / (gaps + 1), np.inf)
 
@@ -66,18 +70,31 @@ def renewed(regime: Regime, fit: Fit, strayed: Flags, lives: Lives, next_id: int
 
 def has_new_kind(fit: Fit, data: Encoded, before: Regime) -> bool:
     """Whether some cluster is set apart by a value that used to be far rarer."""
-    lead = telling(fit.frequencies, data.mean).argmax(axis=1)
-    was_rare = (
-        data.vocabulary.adopt(before.mean, before.vocabulary)[lead] < _FOREIGN * data.mean[lead]
-    )
-    return bool((was_rare & (fit.frequencies[np.arange(len(lead)), lead] >= CHOSEN)).any())
+    was_rare = data.vocabulary.adopt(before.mean, before.vocabulary) < _FOREIGN * data.mean
+    return bool((_marks(fit.frequencies, data.mean) & was_rare).any())
 
 
-def is_fleeting(fit: Fit, data: Encoded, lives: Lives) -> bool:
-    """Whether a fresh fit has clusters that no known group is, and all of those are too small."""
-    if fit.sizes.min() >= (fewest := lives.fewest_rows()):
-        return False
-    found = strains(fit.frequencies, data.mean, data.vocabulary, lives.all, 0)
-    unknown = np.ones(len(found), bool)
-    unknown[list(lineage.closest_pairs(found))] = False
-    return bool(unknown.any() and fit.sizes[unknown].max() < fewest)
+def _marks(centres: Floats, mean: Floats) -> Flags:
+    """The values that would be the heart of each cluster's name."""
+    scores = telling(centres, mean)
+    return (centres >= CHOSEN) & (scores >= scores.max(axis=1, keepdims=True) / 2)
+
+
+def fleeting(fit: Fit, data: Encoded, lives: Lives) -> Flags:
+    """The clusters of a fresh fit that no known group is, and that are too small to be new ones."""
+    found = fit.sizes < lives.fewest_rows()
+    if found.any():
+        apart = strains(fit.frequencies, data.mean, data.vocabulary, lives.all, len(lives.ids))
+        found[list(lineage.closest_pairs(apart))] = False
+    return found
+
+
+def groups(regime: Regime, vocabulary: Vocabulary) -> lineage.Groups:
+    centres = vocabulary.adopt(regime.frequencies, regime.vocabulary)
+    scatter = (centres * (1 - centres)).sum(axis=1)
+    return lineage.Groups(regime.ids, centres, regime.shares * regime.size, scatter)
+
+
+def side_by_side(first: Regime, second: Regime) -> tuple[lineage.Groups, lineage.Groups]:
+    shared = first.vocabulary.union(second.vocabulary)
+    return groups(first, shared), groups(second, shared)

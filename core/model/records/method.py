@@ -9,7 +9,7 @@ import numpy as np
 from catdrift.arrays import Floats, Ints
 from catdrift.features.fields import Field
 from catdrift.features.samples import Sample
-from catdrift.model import lineage, thresholds
+from catdrift.model import lineage
 from catdrift.model.counts import Counts
 from catdrift.model.outcomes import ClusterProfile, Event, Regrouping
 from catdrift.model.records import identity, kernel
@@ -17,7 +17,7 @@ from catdrift.model.records.drift import Calm, Comparison, Scored
 from catdrift.model.records.lives import Lives
 from catdrift.model.records.profiles import describe
 from catdrift.model.records.reasons import reasons
-from catdrift.model.records.regimes import RecordLabeller, Regime
+from catdrift.model.records.regimes import RecordLabeller, Regime, retire, shift
 from catdrift.model.records.seeding import (
     MOST_AUTO_CLUSTERS,
     TRIAL_ROWS,
@@ -29,9 +29,8 @@ from catdrift.settings import Settings
 from catdrift.text import MISSING
 
 MOST_VALUES = 1_000
-# Bounds on the cells of V, in one regime and in all retired ones, keep the state to some tens of MB.
+# A bound on the cells of V keeps the state to some tens of MB.
 MOST_CELLS = 400_000
-MOST_RETIRED_CELLS = 500_000
 # Groups that were found in a small window are found again in one that is this many times as large.
 OUTGROWN = 4
 
@@ -107,26 +106,24 @@ class RecordMethod:
         is_calm, is_auto = weighing.score <= weighing.threshold, self.threshold is None
         outgrown = is_auto and OUTGROWN * model.regime.anchor_size <= min(data.size, TRIAL_ROWS)
         if is_calm and not outgrown:
-            after, events = self._learn(replace(model, calm=calm), seen, window)
-            changed = tuple(event for event in events if event.event != "continued")
-            return after, replace(found, lineage=changed)
+            return self._go_on(replace(model, calm=calm), seen, window, found)
 
         if is_auto and not outgrown and (recalled := self._recall(model, data)):
             like, again = recalled
             others = tuple(other for other in model.retired if other is not like)
             after, events = self._learn(
-                replace(model, retired=_retire(model.regime, others)), again, window
+                replace(model, retired=retire(model.regime, others)), again, window
             )
             found = replace(found, like_window=like.window)
         else:
             fit = self._fit_afresh(data, outgrown)
             if is_auto and not outgrown and not identity.has_new_kind(fit, data, model.regime):
                 fit = unless_as_good(fit, data.rows, seen.fit.labels, self.alpha, self.k is None)
-            if is_auto and identity.is_fleeting(fit, data, self._lives(model)):
-                after, events = self._learn(replace(model, calm=calm), seen, window)
-                return after, replace(
-                    found, lineage=tuple(e for e in events if e.event != "continued")
-                )
+            while is_auto and (few := identity.fleeting(fit, data, self._lives(model))).any():
+                if few.all():
+                    return self._go_on(replace(model, calm=calm), seen, window, found)
+                nearest = kernel.costs(data.rows, fit.profiles[~few], self.alpha).argmin(axis=1)
+                fit = kernel.cluster(data.rows, nearest, self.alpha)
             after, events = self._adopt(model, data, fit, window)
             found = replace(found, is_routine=is_calm)
         if self.threshold is not None:
@@ -213,6 +210,12 @@ class RecordMethod:
         fit = kernel.continue_clustering(data.rows, regime.profiles, self.alpha, self.beta)
         return Comparison(regime, data, fit)
 
+    def _go_on(
+        self, model: RecordModel, seen: Comparison, window: int, found: Regrouping
+    ) -> tuple[RecordModel, Regrouping]:
+        after, events = self._learn(model, seen, window)
+        return after, replace(found, lineage=tuple(e for e in events if e.event != "continued"))
+
     def _learn(
         self, model: RecordModel, seen: Comparison, window: int
     ) -> tuple[RecordModel, tuple[Event, ...]]:
@@ -268,7 +271,7 @@ class RecordMethod:
     def _recall(self, model: RecordModel, data: Encoded) -> tuple[Regime, Comparison] | None:
         """The retired regime that this window would have been calm in, if there is one."""
         floor = model.calm.floor(len(self.fields))
-        shifts = [_shift(regime, data) for regime in model.retired]
+        shifts = [shift(regime, data) for regime in model.retired]
         for index in np.argsort(shifts, kind="stable")[:3]:
             regime = model.retired[index]
             by_chance = 4 * len(self.fields) * (1 / data.size + 1 / regime.size)
@@ -286,42 +289,18 @@ class RecordMethod:
         """Make a fresh fit the current regime, with lasting ids."""
         fresh = Regime.begin(data, fit, np.arange(len(fit.sizes)), window)
         if model is None:
-            ids, events = lineage.trace(_groups(fresh, fresh.vocabulary), None, None, 0)
+            ids, events = lineage.trace(identity.groups(fresh, fresh.vocabulary), None, None, 0)
             return self._lived(
                 RecordModel(replace(fresh, ids=ids), (), Calm(), len(ids)), fit
             ), events
-        (new, old), lives = _side_by_side(fresh, model.regime), self._lives(model)
+        (new, old), lives = identity.side_by_side(fresh, model.regime), self._lives(model)
         known = np.array([life.cluster for life in lives.all])
         strains = identity.strains(
             fit.frequencies, data.mean, data.vocabulary, lives.all, len(lives.ids)
         )
         ids, events = lineage.trace(new, old, (known, strains), model.next_id)
         next_id = max(model.next_id, int(ids.max()) + 1)
-        retired = _retire(model.regime, model.retired)
+        retired = retire(model.regime, model.retired)
         return self._lived(
             RecordModel(replace(fresh, ids=ids), retired, model.calm, next_id, lives), fit
         ), events
-
-
-def _shift(regime: Regime, data: Encoded) -> float:
-    """|μ − μ₀|², which needs no fit."""
-    shared = data.vocabulary.adopt(regime.mean, regime.vocabulary)
-    lengths = kernel.squared(regime.mean) + kernel.squared(data.mean)
-    return float(lengths - 2 * (shared * data.mean).sum())
-
-
-def _retire(regime: Regime, retired: tuple[Regime, ...]) -> tuple[Regime, ...]:
-    newest = (regime, *retired)[: thresholds.MOST_RETIRED]
-    cells = np.cumsum([each.profiles.size + 8 * len(each.vocabulary) for each in newest])
-    return newest[: np.searchsorted(cells, MOST_RETIRED_CELLS, side="right")]
-
-
-def _groups(regime: Regime, vocabulary: Vocabulary) -> lineage.Groups:
-    centres = vocabulary.adopt(regime.frequencies, regime.vocabulary)
-    scatter = (centres * (1 - centres)).sum(axis=1)
-    return lineage.Groups(regime.ids, centres, regime.shares * regime.size, scatter)
-
-
-def _side_by_side(first: Regime, second: Regime) -> tuple[lineage.Groups, lineage.Groups]:
-    shared = first.vocabulary.union(second.vocabulary)
-    return _groups(first, shared), _groups(second, shared)

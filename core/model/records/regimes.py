@@ -7,11 +7,13 @@ import numpy as np
 
 from catdrift.arrays import Flags, Floats, Ints
 from catdrift.features.tokens import Tokens
+from catdrift.model import thresholds
 from catdrift.model.outcomes import Labels
-from catdrift.model.records.kernel import Fit, OneHot, continued_costs
+from catdrift.model.records.kernel import Fit, OneHot, continued_costs, squared
 from catdrift.model.records.vocabulary import Encoded, Vocabulary, value_keys
 
 OUTLIER_DEVIATIONS = 3
+MOST_RETIRED_CELLS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +125,19 @@ class Regime:
         mean, square = self.spread.T
         deviation = np.sqrt(np.maximum(square - mean**2, 0))
         return mean + np.maximum(OUTLIER_DEVIATIONS * deviation, 0.5)
+
+
+def shift(regime: Regime, data: Encoded) -> float:
+    """|μ − μ₀|², which needs no fit."""
+    shared = data.vocabulary.adopt(regime.mean, regime.vocabulary)
+    lengths = squared(regime.mean) + squared(data.mean)
+    return float(lengths - 2 * (shared * data.mean).sum())
+
+
+def retire(regime: Regime, retired: tuple[Regime, ...]) -> tuple[Regime, ...]:
+    newest = (regime, *retired)[: thresholds.MOST_RETIRED]
+    cells = np.cumsum([each.profiles.size + 8 * len(each.vocabulary) for each in newest])
+    return newest[: np.searchsorted(cells, MOST_RETIRED_CELLS, side="right")]
 
 
 def distances(rows: OneHot, profiles: Floats, labels: Ints) -> Floats:
