@@ -11,7 +11,7 @@ from catdrift.deliveries.overlap import is_few
 from catdrift.deliveries.unused_columns import differing
 
 WITHIN = "may be one within the other"
-_FEWEST_SAMPLED = 200
+_FEWEST_SAMPLED, _SHARDS = 200, 3
 _WINDOW_HASH_COUNT = [2, 0, 3]
 
 
@@ -22,12 +22,14 @@ class Comparison:
     Attributes:
         closed: That from closed windows of which the two had exactly the same rows.
         has_all: Whether the new one has just the rows that closed windows had from all deliveries.
+        peers: The number of earlier deliveries that cover some of its times.
     """
 
     old: OpenRows
     new: OpenRows
     closed: float
     has_all: bool
+    peers: int
     by_id: bool
 
     def __post_init__(self) -> None:
@@ -139,10 +141,13 @@ class Comparison:
             if old.delivery.first == old.first and self.by_counts > -SOME:
                 return WITHIN
         if counts.are_equal and (old.first, old.last) == (new.first, new.last):
-            is_telling = (same_path and bits >= SOME) or (
+            is_telling = (same_path and bits >= LIKELY) or (
                 old.first < old.last and not counts.twinned
             )
-            return is_telling or "have the same few rows"
+            # Among many small shards, some will have the same counts.
+            return is_telling or (
+                (bits >= LIKELY or self.peers < _SHARDS) and "have the same few rows"
+            )
         # Late rows fit too, but they are few.
         begins = counts.windows == counts.windows[0]
         if fits and counts.shared >= 20 and counts.new[begins].sum() > counts.old[begins].sum() / 3:

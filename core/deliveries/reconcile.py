@@ -129,6 +129,7 @@ class Reconciler:
                     new,
                     bits[old.delivery.number],
                     bits[ALL] >= SOME,
+                    len(others),
                     bool(self.plan.settings.id),
                 )
             )
