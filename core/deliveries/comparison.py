@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from catdrift.deliveries.content import Content
+from catdrift.deliveries.content import Content, surplus
 from catdrift.deliveries.delivery import NO_CUTOFF, OpenRows, tally
 from catdrift.deliveries.evidence import LIKELY, SOME, SURE, Counts, by_order, offset_in
 from catdrift.deliveries.overlap import is_few
@@ -92,12 +92,36 @@ class Comparison:
     def by_counts(self) -> float:
         return float(self.counts.by_counts().sum())
 
+    @cached_property
+    def is_version(self) -> bool:
+        """Whether a file is written again with its ids and times, whatever its values have become.
+
+        Without ids, times show that only if they are irregular.
+        """
+        if self.old.delivery.path != self.new.delivery.path:
+            return False
+        is_irregular = self.old.habits.filled < 0.5 and self.old.habits.tied < 0.9
+        if not (self.by_id or is_irregular):
+            return False
+        old, new = (each.between(self.first, self.last) for each in (self.old, self.new))
+        unpaired = surplus(old.times + old.ids, new.times + new.ids).sum()
+        return bool(
+            (is_irregular or old.ids.all()) and len(old) >= 10 and unpaired <= len(old) / 20
+        )
+
     def verdict(self, is_export: bool) -> bool | str:
         """Whether they have rows in common or, where that cannot be told, why not.
 
         `is_export` says that the new one is known to repeat other deliveries.
         """
+        found = self._verdict(is_export)
+        return found if isinstance(found, str) else bool(found)
+
+    def _verdict(self, is_export: bool) -> bool | str:
         counts, old, new = self.counts, self.old.delivery, self.new.delivery
+        if self.is_version:
+            is_telling = self.old.habits.tied < 0.9 or counts.shared > 0.75 * counts.fewer
+            return is_telling or "have the same ids and dates, with other values"
         if not counts.shared:
             return False
         if self.by_id and self.new.head(self.first).ids.any():
@@ -131,12 +155,12 @@ class Comparison:
         if is_export and fits and self.by_counts > -SOME:
             return True
         if is_export and is_few(counts.old.sum() - counts.shared, counts.old.sum()):
-            if (
-                self.closed >= SOME
-                or self.has_all
-                or counts.are_equal
-                or old.delivery.first == old.last
-            ):
+            is_whole = counts.shared == counts.old.sum()
+            is_rare = counts.twinned < 0.5 or self.new.habits.alike < 0.1
+            is_one_date = old.delivery.first == old.last
+            if self.closed >= SOME or self.has_all or counts.are_equal:
+                return True
+            if (is_whole and is_rare) or is_one_date:
                 return True
             if old.delivery.first == old.first and self.by_counts > -SOME:
                 return WITHIN

@@ -26,8 +26,11 @@ def take_over(old: OpenRows, new: OpenRows, before: Content, now: Content) -> Ov
     return Overlap(len(now) - corrected, corrected)
 
 
-def settle(old: OpenRows, new: OpenRows, only_add: bool) -> Overlap | str:
-    """Drop one of each pair of equal rows, and those that are corrected. Text says why it cannot."""
+def settle(old: OpenRows, new: OpenRows, only_add: bool, is_version: bool) -> Overlap | str:
+    """Drop one of each pair of equal rows, and those that are corrected. Text says why it cannot.
+
+    `is_version` says that the new one is known to stand for all of the old one's rows in its times.
+    """
     same_path = old.delivery.path == new.delivery.path
     start, end = max(old.first, new.first), min(old.last, new.last)
     wide = (old.first, old.last) if same_path else (start, end)
@@ -43,6 +46,9 @@ def settle(old: OpenRows, new: OpenRows, only_add: bool) -> Overlap | str:
         if is_fixed
         else _taken_away(old, new, before, lacking, now[extra])
     )
+    if is_version and not is_fixed:
+        within = lacking & (before.times >= start) & (before.times <= end)
+        gone = within if gone is None else gone | within
     if gone is None and not only_add:
         return "have most of their rows in common, but each has many that the other lacks"
     if gone is None:
@@ -78,6 +84,8 @@ def _taken_away(
         few = is_few((lacking & edge).sum(), edge.sum())
         replaced = np.isin(times, extra.times) & (few | (np.count_nonzero(edge) == 1))
         covered |= edge & ((is_whole and few) | replaced)
+    if same_path and then.first == now.first:
+        covered |= times > now.last
     lacking = lacking & covered
     if 2 * lacking.sum() > (len(before) if is_few(lacking.sum(), 0) else covered.sum()):
         return np.zeros(len(before), bool)  # It repeats some rows, and is no new version.
@@ -85,11 +93,12 @@ def _taken_away(
         return lacking
     if before.ids.any():
         return lacking & (before.ids != 0) & np.isin(before.ids, extra.ids)
-    if not len(extra):
-        return np.zeros(len(before), bool)  # A part of the earlier one.
     are_precise = 2 * len(np.unique(times)) > len(times)
-    unpaired = surplus(times[lacking], extra.times).sum()
-    return lacking if are_precise and is_few(unpaired, covered.sum()) else None
+    if are_precise and is_few(surplus(times[lacking], extra.times).sum(), covered.sum()):
+        return lacking
+    # A part of the earlier one, or the same stream dealt into other shards.
+    is_part = not len(extra) or 4 * lacking.sum() > covered.sum()
+    return np.zeros(len(before), bool) if is_part else None
 
 
 def is_few(rows: int, among: int) -> bool:

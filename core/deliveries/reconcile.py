@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _NONE = np.zeros(0, np.int64)
 
 @dataclass(frozen=True)
 class Taken:
-    """What a run took a file's rows for. `like` names a file that had the repeated ones."""
+    """What a run took a file's rows for. `like` names the file that had the repeated ones, if one did."""
 
     name: str
     like: str = ""
@@ -82,35 +83,34 @@ class Reconciler:
         if self.plan.settings.window_rows:
             return self._without_times(arrival, is_appended), _NONE
         closed = ClosedRows(arrival.portions, arrival.load_closed, self.ledger)
-        bits, taken = closed.evidence_for(), Taken(delivery.name)
+        bits, taken, likes = closed.evidence_for(), Taken(delivery.name), set[str]()
         for pair in self._related(new, bits, closed.evidence) if new.stretches else ():
             old = pair.old
             # Within one date, only their order can say which of many equal rows are shared.
             if pair.first == pair.last and not pair.counts.are_equal and pair.aligned:
                 found: overlap.Overlap | str = overlap.take_over(old, new, *pair.aligned)
             else:
-                found = overlap.settle(old, new, only_add=self.if_alike is not None)
+                found = overlap.settle(old, new, self.if_alike is not None, pair.is_version)
             if isinstance(found, str):
                 raise self._doubt(old.delivery.name, delivery, found)
             sums = {name: getattr(taken, name) + rows for name, rows in vars(found).items()}
-            taken = replace(taken, like=taken.like or old.delivery.name, **sums)
+            taken = replace(taken, **sums)
+            likes |= {old.delivery.name} if any(vars(found).values()) else set()
+        named = (self.names[number] for number, _ in bits.most_common() if number in self.names)
+        taken = replace(taken, like="" if len(likes) > 1 else next(chain(likes, named), ""))
         if new.stretches:
             self.counted.append(new)
         if not len(arrival.portions):
             return taken, _NONE
 
-        late = closed.late(bool(taken.like) or closed.evidence >= SOME, self.plan.windows)
+        late = closed.late(bool(likes) or closed.evidence >= SOME, self.plan.windows)
         late = late[~np.isin(late.indices, arrival.counted)]
         # Its latest windows will show the next export that it goes on from this one.
         noted = ~closed.known | (np.arange(len(closed.known))[::-1] < _WINDOWS_NOTED)
         self.added.append(Ledger.of(late, self.plan.windows, arrival.portions[noted]))
         self.ledger = Ledger.merge([self.ledger, self.added[-1]])
-        named = (self.names[number] for number, _ in bits.most_common() if number in self.names)
         repeated = taken.repeated + int(arrival.portions[:, 2].sum()) - len(late)
-        taken = replace(
-            taken, like=taken.like or next(named, ""), repeated=repeated, late=len(late)
-        )
-        return taken, late.indices
+        return replace(taken, repeated=repeated, late=len(late)), late.indices
 
     def _related(self, new: OpenRows, bits: Counter[int], closed: float) -> Iterator[Comparison]:
         others = [

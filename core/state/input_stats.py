@@ -132,9 +132,8 @@ def total_up(
         if not is_tolerated(late, fresh, ALWAYS_TOLERATED + 1, settings.max_rejected):
             too_late.append(mark.name)
 
-    taken = tuple(
-        each.taken for each in decisions.files.values() if each.taken != Taken(each.taken.name)
-    )
+    every = (each.taken for each in decisions.files.values())
+    taken = tuple(each for each in every if each != Taken(each.name, each.like))
     copied = sum(file.cut.mark.rows for file in files if file.cut.copy_of)
     rows = sum(each.rows for each in new) + copied
     is_more = rows > sum(each.repeated for each in taken)

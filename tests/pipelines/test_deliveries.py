@@ -111,6 +111,29 @@ def test_a_rolling_export(stream, each_night):
     nights.check(rows)
 
 
+@pytest.mark.parametrize("options", [[], ["--id", "ref"]])
+def test_a_file_whose_rows_have_all_been_updated(tmp_path, options):
+    nights, chance = Nights(tmp_path, [*RECORDS, *options]), random.Random(0)
+    rows = [row | {"time": f"{row['time'][:17]}{chance.randrange(60):02}"} for row in TIMED[:200]]
+    nights.deliver("e.csv", [row | {"outcome": "pending"} for row in rows])
+    assert "200 corrected" in nights.deliver("e.csv", rows)
+    nights.check(rows)
+
+
+def test_a_file_that_loses_its_last_rows(tmp_path):
+    nights = Nights(tmp_path, RECORDS)
+    nights.deliver("e.csv", TIMED)
+    assert "removes 10" in nights.deliver("e.csv", TIMED[:-10])
+    nights.check(TIMED[:-10])
+
+
+def test_a_small_overlap_across_the_end_of_a_closed_window(tmp_path):
+    nights = Nights(tmp_path, [*RECORDS, "--allowed-lateness", "0"])
+    nights.deliver("a.csv", TIMED[:303])
+    nights.deliver("b.csv", TIMED[285:])
+    nights.check(TIMED)
+
+
 def test_another_spelling_of_the_path(tmp_path, monkeypatch):
     nights = Nights(tmp_path, BOTH)
     nights.deliver("e.csv", TIMED[:500])

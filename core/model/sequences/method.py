@@ -1,6 +1,7 @@
 """RPCAISC: cluster the first window, then assign each later one from the attribute vectors."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +19,7 @@ from catdrift.model.sequences.mixes import HIGHEST_FLOOR, LOWEST_FLOOR, Mix
 from catdrift.model.sequences.model import NO_CAPTION, SequenceModel
 from catdrift.model.sequences.novelty import Matched, discover
 from catdrift.model.sequences.partition import Points
-from catdrift.model.sequences.projection import is_no_worse, projected
+from catdrift.model.sequences.projection import or_plain, projected
 from catdrift.model.sequences.vectors import NumberSpace, StepSpace
 
 FIRST_SAMPLE = 2_000
@@ -104,13 +105,16 @@ class SequenceMethod:
             found = first_clusters(points, None, self.parameters, self.numeric)
             natural = int(found[1].max()) + 1
             k = min(max(natural, k or 1), most or natural)
-        if found is None or found[1].max() + 1 != k:
-            found = first_clusters(points, k, self.parameters)
+        if found is not None and found[1].max() + 1 != k:
+            found = None
+        plain = cache(lambda: found or first_clusters(points, k, self.parameters))
         if isinstance(space, StepSpace) and k > 1:
             gapped = Points.of(space.with_gaps(rows.take(trial).tokens), weights[trial])
-            other = first_clusters(projected(gapped, k), k, self.parameters)
-            found = other if is_no_worse(points, other, found) else found
-        kept, labels = found
+            kept, labels = or_plain(
+                points, first_clusters(projected(gapped, k), k, self.parameters), plain
+            )
+        else:
+            kept, labels = plain()
         seeds = Attributes.of(vectors[trial[kept]], weights[trial[kept]], labels)
         return np.unique(seeds.meet(vectors).best(self.alpha), return_inverse=True)[1]
 

@@ -4,6 +4,8 @@ Among thousands of steps, most of any distance is noise. With the main direction
 weight, and each row unit length, groups of any size and tightness count alike (Ng, Jordan and Weiss).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from catdrift.arrays import Ints
@@ -11,7 +13,9 @@ from catdrift.model.sequences.partition import Points
 
 # At ½ the directions keep their own weights, and at 1 all have the same.
 _EVENING = 0.9
-_LOOSER = 1.1
+_LOOSER, _NOISY = 1.1, 0.8
+# The points that are not noise, and their clusters.
+Partition = tuple[Ints, Ints]
 _SPARE_DIRECTIONS, _ROUNDS = 10, 6
 
 
@@ -32,16 +36,19 @@ def projected(points: Points, k: int) -> Points:
     return Points((rows @ rows.T).round(4), points.weights)
 
 
-def is_no_worse(points: Points, projected: tuple[Ints, Ints], plain: tuple[Ints, Ints]) -> bool:
-    """Whether some points' partition in the projection leaves their clusters about as tight.
+def or_plain(points: Points, projected: Partition, plain: Callable[[], Partition]) -> Partition:
+    """The partition from the projection, unless the points' plain one has much tighter clusters.
 
     Where groups are few and clean, the projection's further directions are only variants of them.
     """
 
     def scatter(kept: Ints, labels: Ints) -> float:
-        own = points.only(kept)
+        own = points if len(kept) == len(points) else points.only(kept)
         products, sizes = own.sum_products(labels)
         within = own.products.diagonal() @ own.weights - (products.diagonal() / sizes).sum()
         return float(within / sizes.sum())
 
-    return scatter(*projected) <= _LOOSER * scatter(*plain)
+    within = scatter(*projected)
+    if within > _NOISY * scatter(np.arange(len(points)), np.zeros(len(points), int)):
+        return projected
+    return projected if within <= _LOOSER * scatter(*plain()) else plain()

@@ -26,7 +26,7 @@ def is_due(model: SequenceModel, window: int, has_newborn: bool, k: int | None) 
     if len(model.ids) > max(k or 0, MOST_AUTO_CLUSTERS):
         return False
     if is_young(model):
-        return bool(rows >= (4 if has_newborn else 1.5) * model.fitted)
+        return bool(rows >= (4 if has_newborn else 2) * model.fitted)
     return model.changed is not None and window >= model.changed + RESTING_WINDOWS
 
 
