@@ -21,7 +21,7 @@ from catdrift.state.input_stats import checked_files, total_up
 from catdrift.state.pieces import Cut
 from catdrift.state.rebuilding import check_complete
 from catdrift.state.saved import Saved
-from catdrift.transforms.composite import Composite
+from catdrift.transforms.composite import Composite, aside
 from catdrift.transforms.context import Context
 
 
@@ -61,7 +61,7 @@ class CountInput(Composite):
         ]
         stats = [each.stats for each in packed] | "AllStats" >> beam.Flatten()
         chunks = [each.chunks for each in packed] | "AllChunks" >> beam.Flatten()
-        read = (AsList(self.cuts), AsIter(chunks)) if self.cuts else ([], [])
+        read = (AsList(self.cuts), AsIter(aside(chunks, "Chunks"))) if self.cuts else ([], [])
         total = beam.FlatMap(_total_up, AsList(stats), *read, *known).with_outputs(
             "ledger", main="stats"
         )

@@ -27,3 +27,9 @@ class KeyedUnion(Composite):
             for i, each in enumerate(inputs)
         ]
         return typed | beam.Flatten() if len(typed) > 1 else typed[0]
+
+
+def aside(collection: beam.PCollection, label: str) -> beam.PCollection:
+    """A copy, to be a side input and nothing else. If one is also a main input, the local runner may
+    take the step that reads it for the one that makes it, and find the side input empty."""
+    return collection | f"{label}Aside" >> beam.Map(lambda element: element)

@@ -20,7 +20,7 @@ from catdrift.state.output import WORK
 from catdrift.state.saved import Saved
 from catdrift.transforms import buffer, chunks, elements, files, grouping, labels
 from catdrift.transforms.batches import model_key
-from catdrift.transforms.composite import KeyedUnion
+from catdrift.transforms.composite import KeyedUnion, aside
 from catdrift.transforms.context import Context
 from catdrift.transforms.join import Join
 from catdrift.transforms.models import StepModels
@@ -71,7 +71,7 @@ def cluster(rows: beam.PCollection, context: Context) -> Results:
 
     if context.is_bounded:
         held, input_stats, late = (prepared, loaded.kept) | chunks.CountInput(cuts, saved, context)
-        grouped = held | grouping.GroupRows(AsSingleton(input_stats), context)
+        grouped = held | grouping.GroupRows(AsSingleton(aside(input_stats, "Stats")), context)
         ledger = (
             (late, grouped.ledgers)
             | "Ledgers" >> beam.Flatten()
@@ -98,7 +98,8 @@ def cluster(rows: beam.PCollection, context: Context) -> Results:
         | "Tabulate" >> beam.Map(labels.tabulate, context)
     )
     if context.unpacked and not context.lease:
-        state | "DeleteUnpacked" >> beam.Map(_delete, AsIter(labelled.counts), context)
+        delete = beam.Map(_delete, AsIter(aside(labelled.counts, "Counts")), context)
+        rows.pipeline | "End" >> beam.Impulse() | "DeleteUnpacked" >> delete
     parts = [*grouped.parts, labelled.parts, tabulated]
     return Results(context, state, parts, stepped.models, input_stats, ledger)
 
@@ -126,6 +127,6 @@ def _horizons(stats: InputStats, saved: Saved, context: Context) -> Iterator[tup
         yield model_key(branch, key), horizon
 
 
-def _delete(_: Saved, labelled: object, context: Context) -> None:
+def _delete(_: bytes, labelled: object, context: Context) -> None:
     assert context.output is not None
     context.output.clear(f"{WORK}/{context.token}/input")

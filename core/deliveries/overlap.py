@@ -75,16 +75,16 @@ def _taken_away(
     covered = (times > now.first) & (times < now.last)
     # An export may begin and end in the middle of an instant's rows, such as a date's.
     for edge, is_whole in (
-        (times <= now.first, then.first == now.first or (same_path and same_end)),
+        (times <= now.first, now.first <= then.first or (same_path and same_end)),
         (
             times >= now.last,
-            same_end or same_path or (then.first == now.first and now.last > then.last),
+            same_end or same_path or (now.first <= then.first and now.last > then.last),
         ),
     ):
         few = is_few((lacking & edge).sum(), edge.sum())
         replaced = np.isin(times, extra.times) & (few | (np.count_nonzero(edge) == 1))
         covered |= edge & ((is_whole and few) | replaced)
-    if same_path and then.first == now.first:
+    if same_path and now.first <= then.first:
         covered |= times > now.last
     lacking = lacking & covered
     if 2 * lacking.sum() > (len(before) if is_few(lacking.sum(), 0) else covered.sum()):

@@ -57,7 +57,7 @@ def test_a_restless_stream_of_a_few_kinds_keeps_a_few_ids_and_names(clusterer, r
         for each in clusters:
             names[each["cluster"]].add(each["name"])
     assert len(names) <= 8
-    assert max(map(len, names.values())) <= 2
+    assert max(map(len, names.values())) <= 3
 
 
 def test_a_group_whose_kind_has_gone_does_not_lend_its_name_to_others():

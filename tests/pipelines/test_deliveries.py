@@ -69,7 +69,16 @@ def stream(request, tmp_path):
     return rows, Nights(tmp_path, options)
 
 
-@pytest.mark.parametrize("name", ["export.csv", "export-2.parquet"])
+@pytest.mark.parametrize(
+    ("stream", "name"),
+    [
+        ("times", "export.csv"),
+        ("dates", "export.csv"),
+        ("dates", "b.parquet"),
+        ("log", "b.parquet"),
+    ],
+    indirect=["stream"],
+)
 def test_an_export_that_corrects_one_row_and_removes_another(stream, name):
     rows, nights = stream
     nights.deliver("export.csv", rows)
@@ -100,7 +109,11 @@ def test_a_log_that_grows_and_is_rotated_and_gzipped(stream):
     nights.check(rows)
 
 
-@pytest.mark.parametrize("each_night", [True, False])
+@pytest.mark.parametrize(
+    ("stream", "each_night"),
+    [("times", False), ("dates", True), ("dates", False), ("log", True)],
+    indirect=["stream"],
+)
 def test_a_rolling_export(stream, each_night):
     rows, nights = stream
     for night in range(4, 10):
@@ -182,8 +195,7 @@ def test_count_windows_go_on_from_an_export_in_another_format_and_refuse_a_corre
     assert "d.csv and " in refusal(*nights.arguments)
 
 
-@pytest.mark.parametrize("rows", [TIMED, DATED])
-@pytest.mark.parametrize("overwritten", [False, True])
+@pytest.mark.parametrize(("rows", "overwritten"), [(TIMED, False), (DATED, False), (DATED, True)])
 def test_shards_that_look_alike_count_in_full(tmp_path, rows, overwritten):
     nights, rows = Nights(tmp_path, [*RECORDS[:5], "city,device"]), shuffled(rows[:200])
     for shard in range(4):

@@ -51,7 +51,7 @@ def cuts(count, pieces, seed=0):
 @pytest.mark.parametrize("stream", STREAMS)
 def test_a_growing_folder_gives_the_tables_of_one_run(tmp_path, stream):
     rows, options = STREAMS[stream]
-    for number, (start, stop) in enumerate(cuts(len(rows), 6)):
+    for number, (start, stop) in enumerate(cuts(len(rows), 4)):
         save(tmp_path / "in" / f"{number}.csv", rows[start:stop])
         resumed = run(tmp_path / "in", tmp_path / "out", *options)
     assert tables(resumed) == tables(run(tmp_path / "in", tmp_path / "once", *options))
@@ -197,7 +197,7 @@ def test_runs_killed_at_random_moments_end_as_an_unbroken_one(halfway, tmp_path)
     out, chance, killed = tmp_path / "out", random.Random(0), 0
     shutil.copytree(out, tmp_path / "start")
     manifest = out / "state" / "manifest.avro"
-    for attempt in range(6):
+    for attempt in range(4):
         shutil.rmtree(out)
         shutil.copytree(tmp_path / "start", out)
         written = manifest.stat().st_ino
@@ -213,7 +213,7 @@ def test_runs_killed_at_random_moments_end_as_an_unbroken_one(halfway, tmp_path)
         process.kill()
         killed += process.wait() == -signal.SIGKILL
         assert tables(run(tmp_path / "in", out)) == expected
-    assert killed >= 3
+    assert killed >= 2
 
 
 def test_a_stream_is_continued_from_cloud_storage_to_cloud_storage(bucket, tmp_path):

@@ -119,7 +119,11 @@ class RecordMethod:
             fit = self._fit_afresh(data, outgrown)
             if is_auto and not outgrown and not identity.has_new_kind(fit, data, model.regime):
                 fit = unless_as_good(fit, data.rows, seen.fit.labels, self.alpha, self.k is None)
-            while is_auto and (few := identity.fleeting(fit, data, self._lives(model))).any():
+            while (
+                is_auto
+                and not self.k
+                and (few := identity.fleeting(fit, data, self._lives(model))).any()
+            ):
                 if few.all():
                     return self._go_on(replace(model, calm=calm), seen, window, found)
                 nearest = kernel.costs(data.rows, fit.profiles[~few], self.alpha).argmin(axis=1)
@@ -224,7 +228,11 @@ class RecordMethod:
         lives = self._lives(model).of(seen.regime.ids, seen.regime.vocabulary)
         regime, strayed = seen.regime.after(seen.data, fit, window), identity.strayed(fit, lives)
         if strayed.any():
-            if (ended := strayed & (fit.sizes < lives.fewest_rows())).any() and not ended.all():
+            if (
+                not self.k
+                and (ended := strayed & (fit.sizes < lives.fewest_rows())).any()
+                and not ended.all()
+            ):
                 return self._learn(
                     model, self._compare(seen.regime.only(~ended), seen.data), window
                 )
