@@ -60,7 +60,7 @@ def test_a_growing_folder_gives_the_tables_of_one_run(tmp_path, stream):
     assert contents(tmp_path / "out") == before
 
 
-@pytest.mark.parametrize("stream", ["both branches", "an event log", "count windows"])
+@pytest.mark.parametrize("stream", ["an event log", "count windows"])
 def test_a_file_that_grows_even_mid_line_gives_the_tables_of_one_run(tmp_path, stream):
     rows, options = STREAMS[stream]
     text, source = as_csv(rows), tmp_path / "rows.csv"

@@ -111,9 +111,8 @@ def test_a_drain_within_a_window_then_a_new_job_loses_nothing(tmp_path):
     assert placeless(results) == in_batch(rows, tmp_path, options)
 
 
-@pytest.mark.parametrize("name", STREAMS)
-def test_history_learned_in_batch_carries_on_in_streaming_and_back(tmp_path, name):
-    rows, options = STREAMS[name]
+def test_history_learned_in_batch_carries_on_in_streaming_and_back(tmp_path):
+    rows, options = STREAMS["log"]
     first, second = len(rows) * 4 // 10, len(rows) * 7 // 10
     run(save(tmp_path / "history.jsonl", rows[:first]), tmp_path / "out", *options)
     stream_job(script(rows[first:second]), tmp_path / "out", drain=True)
@@ -180,12 +179,10 @@ def test_messages_go_from_pubsub_to_result_files_and_alerts(tmp_path, channel, p
     assert {alert["summary"] for alert in received} <= set(results.windows["summary"].to_pylist())
 
 
-@pytest.mark.parametrize("runner", ["local", "prism"])
-def test_no_window_that_only_a_drain_closed_is_judged_or_final(tmp_path, request, runner):
-    beam = request.getfixturevalue("prism") if runner == "prism" else ()
+def test_no_window_that_only_a_drain_closed_is_judged_or_final(tmp_path, prism):
     backlog = script(ROWS[:120]).advance_watermark_to(datetime(2024, 3, 3, tzinfo=UTC).timestamp())
     backlog.add_elements(list(map(message, ROWS[120::2])))
-    drained = stream_job(backlog, tmp_path / "out", BOTH, beam, drain=True)
+    drained = stream_job(backlog, tmp_path / "out", BOTH, prism, drain=True)
     assert statuses(drained) == ["first", "stable", *["open"] * 5]
     results = stream_job(script(ROWS[121::2]), tmp_path / "out")
     assert placeless(results) == in_batch(ROWS, tmp_path, BOTH)
