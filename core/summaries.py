@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from catdrift.arrays import Ints
+from catdrift.arrays import Ints, offsets_of
 from catdrift.features.rows import Rows
 from catdrift.features.samples import Sample
+from catdrift.features.tokens import Tokens
 from catdrift.io.packed import Packed, pack
 
 # Samples of fewer bytes than this, in all, are not worth opening in order to merge them.
@@ -26,6 +27,7 @@ class Summary:
         batches: The names of the batches in which the rows wait for their labels.
         absent: Each column that a file of these rows lacks, with that file.
         closed_shards: How many shards of a stream have sent their last rows with this.
+        whole: In place of `samples`, all the rows of a window that has only a few.
     """
 
     window: int
@@ -35,6 +37,7 @@ class Summary:
     batches: frozenset[str] = frozenset()
     absent: frozenset[tuple[str, str]] = frozenset()
     closed_shards: int = 0
+    whole: Sample | None = None
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -63,6 +66,35 @@ class Summary:
         return Sample.concat([sample.open() for sample in self.samples]).distinct()
 
 
+@dataclass(frozen=True, eq=False)
+class SmallWindows:
+    """One key's windows of a few rows, each whole in one batch. Packing them one by one would cost
+    more than clustering them.
+
+    Attributes:
+        spans: For each window: its number, the end of its rows, and its first and last time.
+    """
+
+    tokens: Tokens
+    spans: Ints
+    batch: str
+
+    @classmethod
+    def of(cls, rows: Rows, windows: Sequence[Ints], batch: str) -> Self:
+        indices, offsets = np.concatenate(windows), offsets_of(np.array(list(map(len, windows))))
+        times, starts = rows["time"][indices], offsets[:-1]
+        bounds = (each.reduceat(times, starts) for each in (np.minimum, np.maximum))
+        spans = np.column_stack([rows["window"][indices[starts]], offsets[1:], *bounds])
+        return cls(rows.tokens.take(indices).compact(), spans, batch)
+
+    def __iter__(self) -> Iterator[Summary]:
+        start, batches = 0, frozenset([self.batch])
+        for window, stop, first, last in self.spans.tolist():
+            sample = Sample.of(self.tokens.slice(start, stop).compact())
+            yield Summary(window, (), first, last, batches, whole=sample)
+            start = stop
+
+
 def summarise(rows: Rows, indices: Ints, batch: str, shards: int) -> Iterator[tuple[int, Summary]]:
     """Some rows of one window, in shards that each have all the copies of their rows.
 
@@ -86,6 +118,8 @@ def summarise(rows: Rows, indices: Ints, batch: str, shards: int) -> Iterator[tu
 
 def window_sample(shards: Sequence[Summary]) -> Sample:
     """The sample of a window, from the summaries of all its shards."""
+    if shards[0].whole:
+        return shards[0].whole.bounded()
     samples = (Sample.concat([s.open() for s in each.samples]) for each in shards if each.samples)
     shortlists = (sample.shortlist() for sample in samples)
     return reduce(lambda kept, more: Sample.concat([kept, more]).shortlist(), shortlists).finish()

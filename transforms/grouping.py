@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import apache_beam as beam
@@ -13,9 +14,10 @@ from catdrift.arrays import Hashes
 from catdrift.features.plan import Plan
 from catdrift.features.related_rows import gather, is_event_log
 from catdrift.features.rows import Rows
+from catdrift.features.tokens import FEW_ROWS
 from catdrift.io.packed import Packed, pack
 from catdrift.state.input_stats import InputStats
-from catdrift.summaries import summarise
+from catdrift.summaries import SmallWindows, summarise
 from catdrift.transforms.batches import KEPT, Batch, Part, Parts, model_key, rejected
 from catdrift.transforms.chunks import Chunk
 from catdrift.transforms.composite import Composite, KeyedUnion
@@ -120,18 +122,22 @@ def _outputs(
     """
     context.did("to_cluster", len(rows))
     yield TaggedOutput("batches", (batch.name, (1, batch)))
-    whole, found = defaultdict(list), list(rows.by_window())
+    whole, small, found = defaultdict(list), defaultdict(list), list(rows.by_window())
     firsts = np.array([indices[0] for *_, indices in found], int)
     for (key, _, indices), window_hash in zip(
         found, rows.window_hashes(firsts).tolist(), strict=True
     ):
         shards = stats.shards(context.plan, window_hash)
-        for shard, summary in summarise(rows, indices, batch.name, shards):
-            if shards > 1 or window_hash in split or context.plan.settings.window_rows:
+        if shards > 1 or window_hash in split or context.plan.settings.window_rows:
+            for shard, summary in summarise(rows, indices, batch.name, shards):
                 yield TaggedOutput("summaries", (batch.branch, key, shard, summary))
-            else:
-                whole[model_key(batch.branch, key)].append(summary.shortlisted())
-    yield from (TaggedOutput("whole", (name, pack(each))) for name, each in whole.items())
+        elif len(indices) <= FEW_ROWS and "absent" not in rows:
+            small[key].append(indices)
+        else:
+            whole[key] += [s.shortlisted() for _, s in summarise(rows, indices, batch.name, 1)]
+    together = ((key, SmallWindows.of(rows, each, batch.name)) for key, each in small.items())
+    for key, summaries in chain(whole.items(), together):
+        yield TaggedOutput("whole", (model_key(batch.branch, key), pack(summaries)))
 
 
 def _to_windows(rows: Rows, branch: str, stats: InputStats, plan: Plan) -> Iterator[Any]:

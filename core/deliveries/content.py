@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 
-from catdrift.arrays import Flags, Ints
+from catdrift.arrays import Flags, Ints, run_starts
 from catdrift.features.columns import single
 from catdrift.features.rows import Rows
 from catdrift.hashing import combine, hash_texts
@@ -79,5 +79,5 @@ def summed(table: Ints, keys: int = 1) -> Ints:
     if not len(table):
         return table
     table = table[np.lexsort(table[:, :keys].T[::-1])]
-    starts = np.flatnonzero(np.append(True, (table[1:, :keys] != table[:-1, :keys]).any(axis=1)))
+    starts = run_starts(*table[:, :keys].T)
     return np.hstack([table[starts, :keys], np.add.reduceat(table[:, keys:], starts)])

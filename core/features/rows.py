@@ -47,7 +47,8 @@ class Rows:
         return self.facts.append_column("tokens", self.tokens.to_arrow())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickled with each column of numbers as steps from its least, which mostly fit a byte."""
+        """Pickled with each column of numbers as steps from its least, which mostly fit a byte.
+        One that counts up is just its length."""
         columns = {name: _narrowed(self._column(name)) for name in self.facts.column_names}
         return _widened, (columns, self.tokens)
 
@@ -179,6 +180,9 @@ def _narrowed(column: pa.Array) -> tuple[pa.Array | None, int, Any]:
     if column.null_count or not len(column) or (words is None and column.type != pa.int64()):
         return None, 0, column
     numbers = (column if words is None else column.indices).to_numpy()
+    first = int(numbers[0])
+    if int(numbers[-1]) - first == len(numbers) - 1 and (numbers[1:] > numbers[:-1]).all():
+        return words, first, len(numbers)
     return words, int(numbers.min()), _from_least(numbers)
 
 
@@ -190,6 +194,7 @@ def _from_least(numbers: Ints) -> Ints:
 def _widened(columns: dict[str, tuple[pa.Array | None, int, Any]], tokens: Tokens) -> Rows:
     facts = {}
     for name, (words, least, steps) in columns.items():
+        steps = np.arange(steps) if isinstance(steps, int) else steps
         if isinstance(steps, np.ndarray):
             steps = np.add(
                 steps, least, dtype=np.int64 if words is None else np.int32, casting="unsafe"
