@@ -13,15 +13,17 @@ import pyarrow as pa
 from catdrift.arrays import Flags, Floats, Ints
 from catdrift.errors import InputError
 from catdrift.features import items
-from catdrift.features.columns import as_text, flat_table, text_table
+from catdrift.features.columns import as_text, flat_table, python_column, text_table
 from catdrift.features.field_choice import ENOUGH_ROWS, choose_fields
-from catdrift.features.fields import distinct_records, record_tokens
+from catdrift.features.fields import distinct_records, record_tokens, tag_columns
+from catdrift.features.numbers import BAD_WEIGHT, parse_weights
 from catdrift.features.samples import Sample
+from catdrift.features.tags import TOO_MANY, has_too_many
 from catdrift.features.tokens import Tokens
 from catdrift.io import files
 from catdrift.model.alarms.rules import Rules
 from catdrift.model.cluster_counts import ClusterCounts, cluster_rows
-from catdrift.model.outcomes import Change, Event, Labels, Verdict
+from catdrift.model.outcomes import Change, Event, Labels, NoClusters, Verdict
 from catdrift.model.records.method import OUTGROWN, RecordMethod
 from catdrift.model.sequences.merging import Parameters
 from catdrift.model.sequences.method import SequenceMethod
@@ -104,21 +106,26 @@ class _Clusterer:
     def __init__(self, settings: Settings, method: RecordMethod | SequenceMethod | None) -> None:
         self._state = SavedClusterer(settings, method, ModelState(), 0)
 
-    def update(self, window: Any, time: date | str | None = None) -> WindowResult:
+    def update(
+        self, window: Any, time: date | str | None = None, weights: Any = None
+    ) -> WindowResult:
         """Judge the next window against those before it, learn from it, and label its rows.
 
         `time` is the window's start on the stream's own clock. With it the row count is judged too,
-        and the rhythm of the hours and weekdays is learned.
+        and the rhythm of the hours, weekdays and months is learned. `weights` has the number of rows
+        that each stands for.
         """
-        start = _local_time(time)
-        method, distinct = self._distinct(window)
+        start, weights = _local_time(time), self._weights(window, weights)
+        method, distinct = self._distinct(window, weights)
         rules, state = self._rules(method), self._state
         if distinct is None:
             taken = step(method, rules, state.stream, Window(state.windows, None, start))
             return self._record(method, *taken)
         tokens, places = distinct
-        sample = Sample.of(tokens, places)
-        taken = step(method, rules, state.stream, Window(state.windows, sample.bounded(), start))
+        _check_count(weights, len(places))
+        sample = Sample.of(tokens, places, weights)
+        counted = sample.bounded() if sample.row_count else None
+        taken = step(method, rules, state.stream, Window(state.windows, counted, start))
         return self._record(method, *taken, (sample, places))
 
     def label(self, rows: Any) -> Ints:
@@ -145,7 +152,28 @@ class _Clusterer:
         """The method, settled by these rows if they are the first, and the rows as tokens."""
         raise NotImplementedError
 
-    def _distinct(self, rows: Any) -> tuple[Any, tuple[Tokens, Ints] | None]:
+    def _weights(self, rows: Any, weights: Any) -> Floats | None:
+        if (
+            weights is None
+            and (name := self._state.settings.weight)
+            and len(table := flat_table(rows))
+        ):
+            weights = table[find_column(name, table.column_names, "the rows")]
+        if weights is None:
+            return None
+        column = (
+            weights
+            if isinstance(weights, pa.Array | pa.ChunkedArray)
+            else python_column(list(weights))
+        )
+        found = parse_weights(as_text(column))
+        if np.isnan(found).any():
+            raise InputError(f"Row {np.isnan(found).argmax()}: {BAD_WEIGHT}. Nothing was learned.")
+        return found
+
+    def _distinct(
+        self, rows: Any, weights: Floats | None
+    ) -> tuple[Any, tuple[Tokens, Ints] | None]:
         method, tokens = self._tokens(rows)
         return method, None if tokens is None else tokens.distinct()
 
@@ -157,17 +185,17 @@ class _Clusterer:
         rows: tuple[Sample, Ints] | None = None,
     ) -> WindowResult:
         """Keep the new state. `rows` are the window's distinct rows, and each row's place in them."""
-        labeller: Any = None if stream.model is None else method.labeller(stream.model)
+        labeller = NoClusters() if stream.model is None else method.labeller(stream.model)
         distinct = labeller.label(rows[0].tokens) if rows else _NO_LABELS
         labels = distinct.take(rows[1]) if rows else _NO_LABELS
         result = WindowResult(
             self._state.windows,
             **vars(verdict),
-            k=0 if labeller is None else len(labeller.ids),
+            k=len(labeller.ids),
             labels=labels.cluster,
             distances=labels.distance,
             outliers=labels.outlier,
-            _source=(method, stream, rows[0], distinct) if rows else None,
+            _source=(method, stream, rows[0], distinct) if rows and rows[0].row_count else None,
         )
         self._state = replace(
             self._state, method=method, stream=stream, windows=result.window_id + 1
@@ -211,20 +239,24 @@ class RecordClusterer(_Clusterer):
         ignore: Sequence[str] = (),
         bins: Mapping[str, Sequence[float]] | None = None,
         exact: Sequence[str] = (),
+        tags: Sequence[str] = (),
+        item_separator: str | None = None,
+        weight: str | None = None,
         sensitivity: Sensitivity = "normal",
         mute: Sequence[str] = (),
     ) -> None:
         model = {"k": k, "threshold": threshold, "alpha": alpha, "beta": beta, "seed": seed}
         chosen = {"columns": columns, "ignore": ignore, "bin": bins or {}, "exact": exact}
         alarms = {"sensitivity": sensitivity, "mute": mute}
-        super().__init__(Settings.of(**model, **chosen, **alarms, seeding=seeding), None)
+        shapes = {"tags": tags, "item_separator": item_separator, "weight": weight}
+        super().__init__(Settings.of(**model, **chosen, **shapes, **alarms, seeding=seeding), None)
 
     def start_from(self, window: Any, classes: Sequence[Any]) -> WindowResult:
         """Begin with known classes as the clusters. Ids follow the classes' sorted order."""
         method, tokens = self._tokens(window)
         if tokens is None or len(tokens) != len(classes) or self._state.stream.model is not None:
             raise InputError("start_from() needs a new model, some rows, and a class for each.")
-        sample = Sample.of(tokens)
+        sample = Sample.of(tokens, None, self._weights(window, None))
         model, lineage = method.start_from(sample, np.asarray(classes), self._state.windows)
         stream = baseline(method, self._rules(method), model, Window(self._state.windows, sample))
         verdict = Verdict("first", lineage=lineage)
@@ -232,36 +264,46 @@ class RecordClusterer(_Clusterer):
 
     def _tokens(self, rows: Any, learning: bool = True) -> tuple[Any, Tokens | None]:
         method, columns = self._columns(rows, learning)
-        return method, record_tokens(columns, method.fields) if columns else None
+        return method, _checked(record_tokens(columns, method.fields), method) if columns else None
 
-    def _distinct(self, rows: Any) -> tuple[Any, tuple[Tokens, Ints] | None]:
+    def _distinct(
+        self, rows: Any, weights: Floats | None
+    ) -> tuple[Any, tuple[Tokens, Ints] | None]:
         if self._state.method is None or self._state.guessed_from:
-            self._settle(flat_table(rows))
+            self._settle(flat_table(rows), weights)
         method, columns = self._columns(rows, learning=True)
-        return method, distinct_records(columns, method.fields) if columns else None
+        if not columns:
+            return method, None
+        tokens, places = distinct_records(columns, method.fields)
+        return method, (_checked(tokens, method), places)
 
-    def _settle(self, table: pa.Table) -> None:
+    def _chosen(self, table: pa.Table, weights: Floats | None = None) -> RecordMethod:
+        settings = self._state.settings
+        taken = [match_column(settings.weight or "", table.column_names) or ""]
+        choice = choose_fields(text_table(table), settings, "the rows", taken, weights)
+        return RecordMethod.of(settings, choice.fields)
+
+    def _settle(self, table: pa.Table, weights: Floats | None) -> None:
         """Other columns or bins than a small start gave make this window a new baseline."""
         state, old = self._state, self._state.method
-        if len(table) < max(OUTGROWN * state.guessed_from, 1):
+        _check_count(weights, len(table))
+        rows = len(table) if weights is None else int(weights.sum())
+        if rows < max(OUTGROWN * state.guessed_from, 1):
             return
         if isinstance(old, RecordMethod):
             table = _with_absent(table, [each.name for each in old.fields])
-        fields = choose_fields(text_table(table), state.settings, "the rows").fields
-        method = RecordMethod.of(state.settings, fields)
+        method = self._chosen(table, weights)
         self._rules(method)
         stream = state.stream if method == old else ModelState(state.stream.model)
-        guessed_from = len(table) * (len(table) < ENOUGH_ROWS)
+        guessed_from = rows * (rows < ENOUGH_ROWS)
         self._state = replace(state, method=method, stream=stream, guessed_from=guessed_from)
 
     def _columns(self, rows: Any, learning: bool) -> tuple[Any, list[pa.Array]]:
-        table, method, settings = flat_table(rows), self._state.method, self._state.settings
+        table, method = flat_table(rows), self._state.method
         if not table.num_rows:
             return method, []
         if not isinstance(method, RecordMethod):
-            method = RecordMethod.of(
-                settings, choose_fields(text_table(table), settings, "the rows").fields
-            )
+            method = self._chosen(table)
         if isinstance(rows, Sequence) and learning:
             table = _with_absent(table, [f.name for f in method.fields])
         found = dict(zip(table.column_names, table.columns, strict=True))
@@ -341,6 +383,17 @@ class SequenceClusterer(_Clusterer):
             if bad.any():
                 raise InputError(f"Row {bad.argmax()}: {reason}. Nothing was learned.")
         return method, tokens
+
+
+def _check_count(weights: Floats | None, rows: int) -> None:
+    if weights is not None and len(weights) != rows:
+        raise InputError(f"There are {len(weights):,} weights for {rows:,} rows.")
+
+
+def _checked(tokens: Tokens, method: RecordMethod) -> Tokens:
+    if (sets := tag_columns(method.fields)) and has_too_many(tokens, sets).any():
+        raise InputError(f"A row {TOO_MANY}. Nothing was learned.")
+    return tokens
 
 
 def _local_time(time: Any) -> datetime | None:

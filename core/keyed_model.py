@@ -7,7 +7,7 @@ from typing import Self
 from catdrift.features.plan import Plan
 from catdrift.limits import EMPTY_WINDOWS
 from catdrift.model.methods import method_of, rules_of
-from catdrift.model.outcomes import ClusterProfile, Labeller, Verdict
+from catdrift.model.outcomes import ClusterProfile, Labeller, NoClusters, Verdict
 from catdrift.model.step import ModelState, Window, step
 from catdrift.state.output import Checkpoint
 from catdrift.summaries import Summary, window_sample
@@ -59,6 +59,8 @@ class KeyedModel:
 
     @property
     def labeller(self) -> Labeller:
+        if self.state.model is None:
+            return NoClusters()
         return method_of(self.plan, self.branch).labeller(self.state.model)
 
     def take(self, shards: Sequence[Summary], complete_before: int) -> tuple[Self, Step]:
@@ -67,13 +69,12 @@ class KeyedModel:
         before, empties = self.take_empties(number, complete_before)
         lead = self.plan.windows.lead(number, min(each.first for each in shards))
         absent = dict(sorted((pair for each in shards for pair in each.absent), reverse=True))
-        after, verdict = before._step(
-            Window(number, sample, complete=number < complete_before, lead=lead, absent=absent)
-        )
-        profile = method_of(self.plan, self.branch).describe(after.state.model, sample)
-        judged = JudgedWindow(
-            self.branch, self.key, number, verdict, len(profile.clusters), profile, sample.row_count
-        )
+        counted, complete = sample if sample.row_count else None, number < complete_before
+        after, verdict = before._step(Window(number, counted, None, complete, lead, absent))
+        method = method_of(self.plan, self.branch)
+        profile = method.describe(after.state.model, counted) if counted else None
+        k = len(profile.clusters if profile else after.labeller.ids)
+        judged = JudgedWindow(self.branch, self.key, number, verdict, k, profile, sample.row_count)
         batches = tuple(sorted({batch for each in shards for batch in each.batches}))
         return after, Step(number, (*empties, judged), batches, after.labeller)
 

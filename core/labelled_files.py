@@ -1,9 +1,10 @@
 """Label files with a saved model, without learning from them."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,25 +22,26 @@ from catdrift.io.input_sample import every_row, respelled
 from catdrift.io.packed import Packed, pack
 from catdrift.io.parsed import Parsed
 from catdrift.io.prepared import Origin, prepare
+from catdrift.io.reading import Reading
 from catdrift.model.methods import method_of
+from catdrift.model.outcomes import NO_CLUSTER
+from catdrift.settings import FOR_FILES, Settings
 from catdrift.state.output import Output
 from catdrift.text import find_column
 
-NO_CLUSTER = -1
-
 
 def label_files(
-    entries: Sequence[Entry], model: Output, target: str, format: str, encoding: str
+    entries: Sequence[Entry], model: Output, target: str, format: str, given: Mapping[str, Any]
 ) -> tuple[int, int]:
     """Write every input row with its cluster. Gives the count of rows, and of those with no cluster."""
-    plan = check_again(_for_labelling(model.saved_manifest().plan, encoding), entries)
+    plan = check_again(_for_labelling(model.saved_manifest().plan, given), entries)
     with tempfile.TemporaryDirectory() as scratch:
         spellings: dict[str, str] = {}
         tables: list[Packed[pa.Table]] = []
         types: dict[str, set[pa.DataType]] = {}
         found: dict[str, list[Rows]] = {branch: [] for branch in plan.settings.branches}
         count = 0
-        for source, parsed in every_row(entries, encoding, plan.columns):
+        for source, parsed in every_row(entries, Reading.of(plan.settings, plan.columns)):
             for name in plan.columns if source.format != "jsonl" else ():
                 find_column(name, parsed.table.column_names, source.name)
             for branch, rows in (
@@ -77,12 +79,16 @@ def label_files(
     return count, max(column.null_count for column in labels.columns)
 
 
-def _for_labelling(plan: Plan, encoding: str) -> Plan:
-    """No row needs a window or an id, so only an event log needs its times."""
-    settings = replace(plan.settings, id=None, encoding=encoding)
-    if not settings.case:
-        settings = replace(settings, time=None, window=None, window_rows=2**61)
-    return replace(plan, settings=settings)
+def _for_labelling(plan: Plan, given: Mapping[str, Any]) -> Plan:
+    """No row needs a window, an id or a weight, so only an event log needs its times."""
+    own = Settings.of(**given)
+    settings = replace(
+        plan.settings, id=None, weight=None, **{name: getattr(own, name) for name in FOR_FILES}
+    )
+    if settings.case:
+        return replace(plan, settings=settings)
+    settings = replace(settings, time=None, window=None, window_rows=2**61)
+    return replace(plan, settings=settings, time_parts=())
 
 
 def _whole(parsed: Parsed) -> pa.Table:

@@ -15,6 +15,8 @@ from datetime import timedelta
 from typing import Any
 
 UNITS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+# The calendar's mean month. A window of a whole number of these is one of calendar months.
+MONTH = 2_629_746
 _UNITS = {name[0]: seconds for name, seconds in UNITS.items()}
 
 
@@ -32,6 +34,16 @@ def duration(value: Any, least: int = 1) -> int:
     if not least <= seconds <= 3_660 * _UNITS["d"] or str(value).strip().endswith("M"):
         raise ValueError("a length of time such as 30s, 15m, 6h, 1d or 1w")
     return seconds
+
+
+def window(value: Any) -> int:
+    found = re.fullmatch(r"(\d{1,3}) ?(?:(mo|months?)|y|years?)", str(value).strip().lower())
+    if found and 1 <= (months := int(found[1]) * (1 if found[2] else 12)) <= 120:
+        return months * MONTH
+    try:
+        return duration(value)
+    except ValueError:
+        raise ValueError("a length of time such as 30s, 15m, 6h, 1d, 1w, 1mo or 1y") from None
 
 
 def number(kind: type, wanted: str, test: Callable[[float], bool]) -> Callable[[Any], Any]:
@@ -62,6 +74,17 @@ def text(value: Any) -> str:
     if not str(value):
         raise ValueError("some text")
     return str(value)
+
+
+def time_columns(value: Any) -> str:
+    return text(",".join(map(str, value)) if isinstance(value, list | tuple) else value)
+
+
+def delimiter(value: Any) -> str:
+    mark = {"\\t": "\t", "tab": "\t"}.get(str(value).lower(), str(value))
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
+        raise ValueError("one mark such as ; or |, or tab")
+    return mark
 
 
 def names(value: Any) -> tuple[str, ...]:

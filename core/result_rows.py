@@ -13,7 +13,7 @@ from catdrift.features.plan import Plan
 from catdrift.features.rows import Rows, repeated
 from catdrift.keyed_model import JudgedWindow
 from catdrift.model.cluster_counts import ClusterCounts, cluster_rows
-from catdrift.model.outcomes import Labels
+from catdrift.model.outcomes import NO_CLUSTER, Labels
 from catdrift.tables import SCHEMAS, build
 
 
@@ -70,4 +70,6 @@ def assignments(rows: Rows, labels: Labels, branch: str, plan: Plan) -> pa.Table
         "window_id": facts["window"],
         "window_start": starts,
     }
-    return build("assignments", facts | head | vars(labels), coded=("branch", "key", "source"))
+    if len(rows) and labels.cluster.min() == NO_CLUSTER:
+        head |= {k: pa.array(v, mask=labels.cluster == NO_CLUSTER) for k, v in vars(labels).items()}
+    return build("assignments", facts | vars(labels) | head, coded=("branch", "key", "source"))

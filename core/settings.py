@@ -34,12 +34,17 @@ def _setting(
 class Settings:
     """Parsed settings. Lengths of time are in seconds, and `auto` is None."""
 
-    time: str | None = _setting(None, "COL", "The column with each row's time.")
+    time: str | None = _setting(
+        None,
+        "COL",
+        "The column with each row's time, or several: year,month,day or date,time.",
+        parsers.time_columns,
+    )
     window: int | None = _setting(
         None,
         "LENGTH",
-        "The length of a window: 30s, 15m, 6h, 1d, 1w. Weeks start on Monday.",
-        parsers.duration,
+        "The length of a window: 30s, 15m, 6h, 1d, 1w, 1mo, 3mo, 1y. Weeks start on Monday.",
+        parsers.window,
     )
     timezone: str = _setting(
         "UTC",
@@ -80,12 +85,14 @@ class Settings:
         "Columns to take as typed: no bins, and no folding of case or spaces.",
         parsers.names,
     )
+    tags: tuple[str, ...] = _setting(
+        (), "A,B", "Columns whose cells hold a set: a list, or text to split.", parsers.names
+    )
+    weight: str | None = _setting(None, "COL", "The number of rows that each row stands for.")
     sequence: str | None = _setting(
         None, "COL", "A column of sequences: lists, or text split on spaces."
     )
-    item_separator: str | None = _setting(
-        None, "TEXT", "Split sequences on this instead of spaces."
-    )
+    item_separator: str | None = _setting(None, "TEXT", "Split sequences and tags on this.")
     case: str | None = _setting(None, "COL", "For an event log: the column that names each case.")
     event: str | None = _setting(None, "COL", "For an event log: the column that names each step.")
     idle_gap: int | None = _setting(
@@ -175,10 +182,18 @@ class Settings:
     encoding: str = _setting(
         "utf-8",
         "NAME",
-        "The encoding of text files. Default: utf-8.",
+        "The encoding of text files that have no byte order mark. Default: utf-8.",
         parsers.encoding,
         fixed=False,
     )
+    delimiter: str | None = _setting(
+        None,
+        "MARK",
+        "What separates a CSV file's cells, where that is in doubt.",
+        parsers.delimiter,
+        fixed=False,
+    )
+    sheet: str | None = _setting(None, "NAME", "The one sheet of a workbook to read.", fixed=False)
     max_rejected: float = _setting(
         0.05,
         "SHARE",
@@ -221,6 +236,8 @@ class Settings:
         gone = {old for new, old in pairs if asked.get(new)}
         for _ in range(2):
             gone |= {name for name, needed in _NEEDS if needed in gone}
+        if "sequence" in gone and not (asked.get("tags") or self.tags):
+            gone.add("item_separator")
         defaults: dict[str, Any] = {name: SETTINGS[name].default for name in gone}
         settings = replace(self, **defaults | asked)
         settings.check()
@@ -240,7 +257,11 @@ class Settings:
         for name, needed in _NEEDS:
             if getattr(self, name) and not getattr(self, needed):
                 raise InputError(f"{option(name)} needs {option(needed)}.")
-        for name in ("bin", "threshold", "ignore") if "records" not in self.branches else ():
+        if self.item_separator and not (self.sequence or self.tags):
+            raise InputError("--item-separator needs --sequence or --tags.")
+        for name in (
+            ("bin", "threshold", "ignore", "tags") if "records" not in self.branches else ()
+        ):
             if getattr(self, name):
                 raise InputError(
                     f"{option(name)} is for records. With sequences, it needs --columns."
@@ -268,18 +289,24 @@ class Settings:
 
 
 SETTINGS = {each.name: each for each in fields(Settings)}
-ROLES = ("time", "key", "id", "sequence", "case", "event")
+ROLES = ("time", "key", "id", "sequence", "case", "event", "weight")
+FOR_FILES = ("encoding", "delimiter", "sheet")
 _NEEDS = (
     ("time", "window"),
     ("case", "event"),
     ("event", "case"),
     ("idle_gap", "case"),
     ("idle_gap", "window"),
-    ("item_separator", "sequence"),
     ("time_format", "time"),
     ("allowed_lateness", "window"),
 )
-_CLASHES = (("window_rows", "window"), ("window_rows", "key"), ("sequence", "case"), ("id", "case"))
+_CLASHES = (
+    ("window_rows", "window"),
+    ("window_rows", "key"),
+    ("sequence", "case"),
+    ("id", "case"),
+    ("weight", "case"),
+)
 
 
 def option(name: str) -> str:

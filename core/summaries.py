@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from catdrift.arrays import Ints, offsets_of
+from catdrift.arrays import Floats, Ints, offsets_of
 from catdrift.features.rows import Rows
 from catdrift.features.samples import Sample
 from catdrift.features.tokens import Tokens
@@ -27,6 +27,7 @@ class Summary:
         batches: The names of the batches in which the rows wait for their labels.
         absent: Each column that a file of these rows lacks, with that file.
         closed_shards: How many shards of a stream have sent their last rows with this.
+        weight: How many rows they stand for.
         whole: In place of `samples`, all the rows of a window that has only a few.
     """
 
@@ -37,6 +38,7 @@ class Summary:
     batches: frozenset[str] = frozenset()
     absent: frozenset[tuple[str, str]] = frozenset()
     closed_shards: int = 0
+    weight: float = 0.0
     whole: Sample | None = None
 
     @classmethod
@@ -49,6 +51,7 @@ class Summary:
             frozenset().union(*(part.batches for part in parts)),
             frozenset().union(*(part.absent for part in parts)),
             sum(part.closed_shards for part in parts),
+            sum(part.weight for part in parts),
         )
         sizes = [sample.size for sample in merged.samples]
         # Waiting until they have doubled keeps the work linear.
@@ -76,6 +79,7 @@ class SmallWindows:
     """
 
     tokens: Tokens
+    weights: Floats | None
     spans: Ints
     batch: str
 
@@ -85,12 +89,13 @@ class SmallWindows:
         times, starts = rows["time"][indices], offsets[:-1]
         bounds = (each.reduceat(times, starts) for each in (np.minimum, np.maximum))
         spans = np.column_stack([rows["window"][indices[starts]], offsets[1:], *bounds])
-        return cls(rows.tokens.take(indices).compact(), spans, batch)
+        return cls(rows.tokens.take(indices).compact(), rows.weights(indices), spans, batch)
 
     def __iter__(self) -> Iterator[Summary]:
         start, batches = 0, frozenset([self.batch])
         for window, stop, first, last in self.spans.tolist():
-            sample = Sample.of(self.tokens.slice(start, stop).compact())
+            weights = None if self.weights is None else self.weights[start:stop]
+            sample = Sample.of(self.tokens.slice(start, stop).compact(), None, weights)
             yield Summary(window, (), first, last, batches, whole=sample)
             start = stop
 
@@ -101,7 +106,7 @@ def summarise(rows: Rows, indices: Ints, batch: str, shards: int) -> Iterator[tu
     A row's priority in the sample needs its whole count, so only a whole shard can be shortlisted.
     """
     window, times = int(rows["window"][indices[0]]), rows["time"][indices]
-    sample = Sample.of(*rows.tokens.take(indices).compact().distinct())
+    sample = Sample.of(*rows.tokens.take(indices).compact().distinct(), rows.weights(indices))
     for shard, part in sample.shards(np.uint64(shards)) if shards > 1 else [(0, sample)]:
         yield (
             shard,
@@ -112,6 +117,7 @@ def summarise(rows: Rows, indices: Ints, batch: str, shards: int) -> Iterator[tu
                 int(times.max()),
                 frozenset([batch]),
                 frozenset(rows.absent(indices)),
+                weight=float(part.weights.sum()),
             ),
         )
 
@@ -122,4 +128,5 @@ def window_sample(shards: Sequence[Summary]) -> Sample:
         return shards[0].whole.bounded()
     samples = (Sample.concat([s.open() for s in each.samples]) for each in shards if each.samples)
     shortlists = (sample.shortlist() for sample in samples)
-    return reduce(lambda kept, more: Sample.concat([kept, more]).shortlist(), shortlists).finish()
+    merged = reduce(lambda kept, more: Sample.concat([kept, more]).shortlist(), shortlists)
+    return merged.standing_for(sum(each.weight for each in shards)).finish()

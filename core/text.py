@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,11 @@ def fold_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
+def snake_case(name: str) -> str:
+    """A name's words, for telling what it means: `orderDate` is `order_date`."""
+    return fold_name(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+
+
 def match_column(name: str, columns: Iterable[str]) -> str | None:
     """The column that `name` stands for, if there is one."""
     columns = list(columns)
@@ -159,3 +165,16 @@ def percents(first: float, second: float) -> tuple[str, str]:
     if abs(first - second) < 0.025:
         return f"{first:.1%}", f"{second:.1%}"
     return percent(first), percent(second)
+
+
+def months_name(start: datetime, months: int, short: bool = False) -> str:
+    """A window of calendar months.
+
+    >>> [months_name(datetime(2024, 1, 1), months) for months in (1, 3, 12)]
+    ['January 2024', 'Q1 2024', '2024']
+    """
+    if months == 3:
+        return f"Q{(start.month + 2) // 3} {start.year}"
+    return (
+        str(start.year) if months % 12 == 0 else f"{start:{'%b' if short else '%B'}} {start.year}"
+    )

@@ -19,7 +19,7 @@ from catdrift.pipelines.worker_processes import listening_on_loopback
 from catdrift.state import locks
 from catdrift.state.output import LOCK, WORK, Manifest, Output
 from catdrift.transforms import ClusterRecords, ClusterSequences, ReadRows, WriteResults
-from catdrift.transforms.cluster import check_new, check_windows, settings_of
+from catdrift.transforms.cluster import check_new, check_windows, for_xes, settings_of
 from catdrift.transforms.context import Context
 
 
@@ -112,6 +112,8 @@ def prepare(request: Request, read: ReadRows | None = None, waits: bool = True) 
     )
     # Most mistakes can be refused before anything is created.
     saved = output.manifest()
+    if read.is_xes and saved is None:
+        request = replace(request, settings=for_xes(request.settings))
     check_windows(
         settings_of(request.settings, saved, request.output, request.rebuild),
         read.is_bounded,

@@ -12,9 +12,9 @@ from apache_beam.options.pipeline_options import StandardOptions
 
 from catdrift.errors import InputError
 from catdrift.features.columns import flat_table, text_table
-from catdrift.features.field_choice import ENOUGH_ROWS, choose_fields
+from catdrift.features.field_choice import ENOUGH_ROWS
 from catdrift.features.plan import Plan
-from catdrift.io import files
+from catdrift.io import files, xes
 from catdrift.io.addresses import check_path
 from catdrift.io.first_plan import check_again, settle
 from catdrift.io.listing import folder_of, nothing_matches
@@ -41,6 +41,13 @@ def settings_of(
         if rebuild
         else saved.plan.settings.continued(given, folder)
     )
+
+
+def for_xes(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, with what the format itself says: a trace is a case, and its events have times."""
+    given = {name: value for name, value in given.items() if value is not None}
+    timed = {"time": xes.TIME} if "window" in given else {}
+    return timed | ({} if "sequence" in given else {"case": xes.CASE, "event": xes.EVENT}) | given
 
 
 def check_windows(settings: Settings, from_files: bool, until: object) -> None:
@@ -101,6 +108,7 @@ class _Cluster(Composite):
             self._saved = None
         self._sample, self._until, self._as_rows = sample, until, as_rows
         self._lease, self._progress = lease, progress
+        self._reached: int | None = None
         self.unread: list[InputFile] = []
         self.left_out: list[tuple[str, str]] = []
 
@@ -120,7 +128,7 @@ class _Cluster(Composite):
             plan,
             self._lease.token if self._lease else uuid.uuid4().hex,
             plan.wait(exact) if streaming and not from_files else None,
-            plan.moment(self._until),
+            max(filter(None, (plan.moment(self._until), self._reached)), default=None),
             self._output,
             self._runs,
             self._lease,
@@ -141,8 +149,8 @@ class _Cluster(Composite):
         if self._sample is None or "records" not in settings.branches:
             return Plan.without_sample(settings)
         sample = text_table(flat_table(self._sample))
-        choice = choose_fields(sample, settings, "the sample", Plan(settings).roles)
-        return Plan(settings, choice.fields)
+        plan = Plan.of(settings, sample)
+        return replace(plan, fields=plan.chosen_from(sample, "the sample").fields)
 
     def _was_guess(self, saved: Manifest, source: ReadRows) -> bool:
         """Whether the columns and bins come from a few rows, which could all be read again."""
@@ -166,6 +174,7 @@ class _Cluster(Composite):
             plan, left_out = settle(self.settings, [each.entry for each in everything])
             if plan.fields != self._saved.plan.fields:
                 self.unread, self.left_out = everything, left_out
+                self._reached = self._saved.clock.time  # An earlier `until` still holds.
                 self._rebuilds, self._saved = self._saved.plan, None
                 return plan
         if self._saved or self._sample is not None:
@@ -200,9 +209,17 @@ class ClusterSequences(_Cluster):
     """Clusters sequences (`sequence=`) or an event log (`case=` and `event=`).
 
     It takes the input and the arguments of `ClusterRecords`. With `columns`, it clusters those too.
+    XES files need only a `window`.
     """
 
     def __init__(self, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        if "sequences" not in self.settings.branches:
+        resume = arguments.get("resume")
+        is_saved = resume and Output(files.absolute(os.fspath(resume))).manifest()
+        self._needs_xes = not (is_saved or any(map(arguments.get, ("sequence", "case", "event"))))
+        super().__init__(**for_xes(arguments) if self._needs_xes else arguments)
+
+    def expand(self, rows: beam.PCollection) -> Tables:
+        is_xes = hasattr(rows, "read_by") and rows.read_by.is_xes
+        if "sequences" not in self.settings.branches or (self._needs_xes and not is_xes):
             raise InputError("Give sequence=, or case= and event=.")
+        return super().expand(rows)

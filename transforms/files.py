@@ -1,7 +1,7 @@
 """Files into prepared rows. Each is parsed once, by any number of workers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import apache_beam as beam
@@ -13,6 +13,7 @@ from catdrift.deliveries.unused_columns import traces
 from catdrift.io.first_plan import check_roles
 from catdrift.io.packed import Packed
 from catdrift.io.prepared import Origin, prepare
+from catdrift.io.reading import Reading
 from catdrift.io.sources import Source
 from catdrift.state.batch_stats import PreparedBatch, content_of
 from catdrift.state.pieces import Cut, Piece, cut
@@ -50,8 +51,10 @@ def _unread(listing: Packed[list[InputFile]], saved: Saved, context: Context) ->
 
 
 def _cut(file: InputFile, saved: Saved, context: Context) -> Iterator[Any]:
-    plan = context.plan
-    source = Source.look_at(file.entry.path, plan.settings.encoding, plan.columns, file.path)
+    reading = Reading.for_plan(context.plan)
+    if context.rebuilds:
+        reading = replace(reading, whole_rows=True)  # The old plan's columns are needed too.
+    source = Source.look_at(file.entry.path, reading, file.path)
     for found in cut(source, file.entry, saved.found_by_bytes, context.unpacked):
         context.did("pieces", int(isinstance(found, Piece)))
         yield beam.pvalue.TaggedOutput("cuts", found) if isinstance(found, Cut) else found

@@ -17,7 +17,7 @@ from catdrift.features.rows import Rows
 from catdrift.features.tokens import FEW_ROWS
 from catdrift.io.packed import Packed, pack
 from catdrift.state.input_stats import InputStats
-from catdrift.summaries import SmallWindows, summarise
+from catdrift.summaries import SmallWindows, Summary, summarise
 from catdrift.transforms.batches import KEPT, Batch, Part, Parts, model_key, rejected
 from catdrift.transforms.chunks import Chunk
 from catdrift.transforms.composite import Composite, KeyedUnion
@@ -122,7 +122,8 @@ def _outputs(
     """
     context.did("to_cluster", len(rows))
     yield TaggedOutput("batches", (batch.name, (1, batch)))
-    whole, small, found = defaultdict(list), defaultdict(list), list(rows.by_window())
+    whole: dict[str, list[Summary]] = defaultdict(list)
+    small, found = defaultdict(list), list(rows.by_window())
     firsts = np.array([indices[0] for *_, indices in found], int)
     for (key, _, indices), window_hash in zip(
         found, rows.window_hashes(firsts).tolist(), strict=True

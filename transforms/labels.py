@@ -65,7 +65,9 @@ def label(joined: list[Batch | Packed[list[WindowModel]]], context: Context) -> 
     for key, window, indices in rows.by_window():
         model, tokens = models[branch, key, window], rows.tokens.take(indices).compact()
         assert model.labeller is not None
-        own, counts[model.verdict_at][model.window] = label_all(tokens, model.labeller, method)
+        own, counts[model.verdict_at][model.window] = label_all(
+            tokens, model.labeller, method, rows.weights(indices)
+        )
         labels.cluster[indices], labels.distance[indices] = own.cluster, own.distance
         labels.outlier[indices], provisional[indices] = own.outlier, model.provisional
     yield from (TaggedOutput("counts", (name, (-1, found))) for name, found in counts.items())

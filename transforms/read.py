@@ -8,10 +8,10 @@ from typing import Any
 import apache_beam as beam
 
 from catdrift.errors import InputError
-from catdrift.io import files
 from catdrift.io.addresses import check_inputs, is_stream, topic_of
-from catdrift.io.listing import list_inputs
+from catdrift.io.listing import format_of, list_inputs
 from catdrift.io.packed import pack
+from catdrift.io.unpacking import located
 from catdrift.state.unread import InputFile
 from catdrift.transforms.composite import Composite
 from catdrift.transforms.elements import Message
@@ -44,7 +44,8 @@ class ReadRows(Composite):
         self.topic = topic_of(self.inputs[0])
         entries, self.skipped = list_inputs(self.inputs) if self.is_bounded else ([], [])
         named = set(self.inputs)
-        self.files = [InputFile(e, files.absolute(e.path), e.path in named) for e in entries]
+        self.files = [InputFile(e, located(e.path), e.path in named) for e in entries]
+        self.is_xes = {format_of(entry.path) for entry in entries} == {"xes"}
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         found = begin | (beam.Create([pack(self.files)]) if self.is_bounded else self.messages())

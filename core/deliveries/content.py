@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from catdrift.arrays import Flags, Ints, run_starts
 from catdrift.features.columns import single
 from catdrift.features.rows import Rows
-from catdrift.hashing import combine, hash_texts
+from catdrift.hashing import combine, hash_texts, scramble
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,8 @@ class Content:
             values += hashes * np.uint64(3)
             if by_id:
                 ids = hashes.view(np.int64) * np.array(pc.not_equal(names, ""), bool)
+        if "weight" in rows:
+            values += scramble(rows["weight"].view(np.uint64))
         indices = rows["row_index"] + first_index
         return cls(indices, rows["time"], rows["window"], values.view(np.int64), ids)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catdrift.arrays import Ints
-from catdrift.features.columns import as_text
+from catdrift.features.columns import as_text, is_binary
 from catdrift.features.numbers import parse_numbers
 from catdrift.hashing import distinct_hashes, hash_texts, scramble
 from catdrift.text import fold, fold_name, tidy
@@ -85,7 +85,7 @@ def differing(old: Sequence[Trace], new: Sequence[Trace]) -> dict[str, bool]:
 
 def _hashes(column: pa.ChunkedArray) -> Ints | None:
     """The same in every format, or None where that cannot be hoped for."""
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+    if pa.types.is_nested(column.type) or is_binary(column.type):
         return None
     encoded = as_text(column).dictionary_encode()
     words = fold(tidy(encoded.dictionary))

@@ -21,6 +21,14 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
+def is_binary(kind: pa.DataType) -> bool:
+    return kind in (
+        pa.binary(),
+        pa.large_binary(),
+        pa.binary_view(),
+    ) or pa.types.is_fixed_size_binary(kind)
+
+
 def single(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """A column as one array. `combine_chunks` would copy it even if it is one already."""
     if isinstance(column, pa.Array):
@@ -38,11 +46,7 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         column = as_text(column.dictionary).take(column.indices)
     elif pa.types.is_floating(kind):
         column = spell_numbers(column.cast(pa.float32()) if kind == pa.float16() else column)
-    elif (
-        pa.types.is_nested(kind)
-        or pa.types.is_binary(kind)
-        or isinstance(kind, pa.BaseExtensionType)
-    ):
+    elif pa.types.is_nested(kind) or is_binary(kind) or isinstance(kind, pa.BaseExtensionType):
         column = pa.array([spell(value) for value in column.to_pylist()], pa.string())
     elif pa.types.is_duration(kind):
         column = spell_numbers(

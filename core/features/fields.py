@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from catdrift.arrays import Floats, Ints, renumber, string_bytes
 from catdrift.features.numbers import parse_numbers, spell_numbers
+from catdrift.features.tags import as_sets
 from catdrift.features.tokens import Tokens
 from catdrift.hashing import distinct_hashes, hash_numbers
 from catdrift.text import shorten, tidied
@@ -28,15 +29,17 @@ class Field:
 
     Attributes:
         kind: `text` (letter case and padding are ignored), `exact` (taken as typed), `number`
-            (each number is a value), `magnitude` (binned by power of ten) or `bins`.
+            (each number is a value), `magnitude` (binned by power of ten), `bins` or `tags`.
         edges: For `bins`: a bin runs from one edge up to, but not including, the next.
         decimal: The column's decimal mark.
+        separator: For `tags`: what text is split on, if that is known.
     """
 
     name: str
     kind: str = "text"
     edges: tuple[float, ...] = ()
     decimal: str = "."
+    separator: str | None = None
 
     def describe(self) -> str:
         if self.kind == "bins":
@@ -75,6 +78,10 @@ def _spell(edge: float) -> str:
     return "0" if edge == _TINY else f"{edge:.15g}"
 
 
+def tag_columns(fields: Sequence[Field]) -> list[int]:
+    return [number for number, field in enumerate(fields) if field.kind == "tags"]
+
+
 def record_tokens(columns: Sequence[pa.Array], fields: Sequence[Field]) -> Tokens:
     """Columns of text, with no nulls, as rows of values."""
     places, values = zip(*map(_coded, columns, fields), strict=True)
@@ -98,6 +105,9 @@ def _coded(column: pa.Array, field: Field) -> tuple[Ints, pa.Array]:
     places, values = _dictionary(column)
     if field.kind in ("text", "exact"):
         return places, values
+    if field.kind == "tags":
+        sets = as_sets(values, field.separator).dictionary_encode()
+        return sets.indices.to_numpy().take(places), sets.dictionary
     few = len(values) <= _FEW_WORDS
     binned, values = _few_values(field, *values.to_pylist()) if few else field.values(values)
     return binned.take(places), values
@@ -114,6 +124,8 @@ def _as_tokens(
     words = tidied(typed)
     if any(exact := [field.kind == "exact" for field in fields]):
         words = pc.if_else(np.repeat(exact, sizes), shorten(typed, exact=True), words)
+    if any(tags := [field.kind == "tags" for field in fields]):
+        words = pc.if_else(np.repeat(tags, sizes), typed, words)
     return Tokens.from_grid(np.ascontiguousarray(codes.T), words)
 
 

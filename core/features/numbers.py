@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catdrift import limits
 from catdrift.arrays import Floats
 from catdrift.text import narrowed
 
@@ -14,6 +15,7 @@ _COMMA = rf"^[+-]?(\d+|[1-9]\d{{0,2}}((\.|{_SPACE})\d{{3}})+)(,\d+)?([eE][+-]?\d
 UNITS = r"(?i)^([$€£¥]|eur|usd|gbp|chf)[\s\x{a0}]?|[\s\x{a0}]?([$€£¥%]|eur|usd|gbp|chf)$"
 # Both marks read these, and differently: 1,234 and 1.234.
 EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+BAD_WEIGHT = f"the weight is not a number from 0 to {limits.WEIGHT:,}"
 
 
 def parse_numbers(words: pa.Array, decimal: str = ".") -> Floats:
@@ -38,6 +40,15 @@ def parse_numbers(words: pa.Array, decimal: str = ".") -> Floats:
     )
     readings = (as_comma, as_point) if decimal == "," else (as_point, as_comma)
     return _finite(pc.coalesce(*readings))
+
+
+def parse_weights(texts: pa.Array, decimal: str = ".") -> Floats:
+    """NaN for one that is unreadable, negative or past the limit. The others are whole multiples of
+    1/1024, so that they add up exactly, in any order."""
+    encoded = texts.dictionary_encode()
+    weights = parse_numbers(pc.utf8_trim_whitespace(encoded.dictionary), decimal)
+    weights = np.where((weights >= 0) & (weights <= limits.WEIGHT), np.abs(weights), np.nan)
+    return (np.round(weights * 1_024) / 1_024).take(encoded.indices.to_numpy())
 
 
 def spell_numbers(numbers: pa.Array) -> pa.Array:

@@ -1,42 +1,78 @@
 """What is settled once, before a stream's first run: its columns, bins and order of dates."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Self
 
 import pyarrow as pa
 
+from catdrift import parsers
 from catdrift.errors import InputError
 from catdrift.features import times
-from catdrift.features.field_choice import choose_fields
+from catdrift.features.columns import as_text, single
+from catdrift.features.field_choice import Choice, Values, choose_fields
 from catdrift.features.fields import Field
+from catdrift.features.numbers import parse_weights
+from catdrift.features.time_parts import TimePart, find_parts, joined
 from catdrift.features.times import SECOND, TimeReader
 from catdrift.features.windows import Windows
 from catdrift.settings import ROLES, Settings
-from catdrift.text import fold_name
+from catdrift.text import fold_name, match_column
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The settings, with the record branch's fields and the order of day and month."""
+    """The settings, with the record branch's fields and the order of day and month.
+
+    Attributes:
+        time_parts: None unless the time is spread over columns.
+        weight_decimal: The decimal mark of `--weight`.
+    """
 
     settings: Settings
     fields: tuple[Field, ...] = ()
     day_first: bool | None = None
+    time_parts: tuple[TimePart, ...] = ()
+    weight_decimal: str = "."
+
+    @classmethod
+    def of(cls, settings: Settings, sample: pa.Table | None) -> Self:
+        """With all that a sample of text settles about the columns that have a role."""
+        known = sample.column_names if sample else []
+
+        def values(name: str) -> pa.Array:
+            found = match_column(name, known)
+            return single(sample[found]) if sample and found else pa.array([], pa.string())
+
+        whole = match_column(settings.time or "", known)
+        columns = () if whole else parsers.names(settings.time or "")
+        parts = find_parts(columns, list(map(values, columns))) if len(columns) > 1 else ()
+        decimal = settings.decimal or Values.of("", values(settings.weight or "")).decimal
+        return cls(settings, time_parts=parts, weight_decimal=decimal)
 
     @classmethod
     def without_sample(cls, settings: Settings) -> Self:
         """For input that cannot be looked at first. Columns are text unless bins are given."""
+        plan = cls.of(settings, None)
         if "records" not in settings.branches:
-            return cls(settings)
-        if not settings.columns:
+            return plan
+        if not settings.columns and not settings.tags:
             raise InputError(
                 "Name the columns to cluster with --columns: this input cannot be sampled first."
             )
-        names = list(dict.fromkeys([*settings.columns, *settings.exact]))
+        names = list(dict.fromkeys([*settings.columns, *settings.exact, *settings.tags]))
         nothing = pa.table([pa.array([], pa.string())] * len(names), names=names)
-        return cls(settings, choose_fields(nothing, settings, "--columns").fields)
+        return replace(plan, fields=choose_fields(nothing, settings, "--columns").fields)
+
+    def chosen_from(self, sample: pa.Table, where: str, taken: Iterable[str] = ()) -> Choice:
+        """The fields that a sample of text calls for. Its rows count by their weights."""
+        roles = {name: match_column(name, sample.column_names) for name in self.roles}
+        weight = roles.get(self.settings.weight or "")
+        weights = parse_weights(single(sample[weight]), self.weight_decimal) if weight else None
+        taken = [*filter(None, roles.values()), *taken]
+        return choose_fields(sample, self.settings, where, taken, weights)
 
     @cached_property
     def windows(self) -> Windows:
@@ -50,7 +86,21 @@ class Plan:
 
     @property
     def roles(self) -> list[str]:
-        return role_columns(self.settings)
+        others = [name for role in ROLES[1:] if (name := getattr(self.settings, role))]
+        return [*self.time_columns, *others]
+
+    @property
+    def time_columns(self) -> list[str]:
+        whole = [self.settings.time] if self.settings.time else []
+        return [part.column for part in self.time_parts] or whole
+
+    def time_of(self, table: pa.Table) -> pa.Array:
+        """A table's times as one column, for `times` to read."""
+        names = (match_column(name, table.column_names) for name in self.time_columns)
+        columns = [pa.nulls(len(table)) if name is None else single(table[name]) for name in names]
+        return (
+            joined(self.time_parts, list(map(as_text, columns))) if self.time_parts else columns[0]
+        )
 
     @property
     def columns(self) -> list[str]:
@@ -95,6 +145,8 @@ class Plan:
 
     def first_open(self, time: int) -> int:
         """The first window that still takes rows, once the stream has reached `time`."""
+        if self.windows.months and self.settings.allowed_lateness is None:
+            return self.windows.at(time) - 1
         return self.windows.at(time - self.settings.lateness * SECOND)
 
     def final_before(self, first_open: int, branch: str) -> int:
@@ -106,5 +158,11 @@ class Plan:
         return (self.settings.idle_gap or 0) * SECOND if branch == "sequences" else 0
 
 
-def role_columns(settings: Settings) -> list[str]:
-    return [name for role in ROLES if (name := getattr(settings, role))]
+def named_columns(settings: Settings) -> list[str]:
+    """Every name that the settings may mean a column by."""
+    roles = [name for role in ROLES if (name := getattr(settings, role))]
+    return [
+        *dict.fromkeys([*roles, *parsers.names(settings.time or "")]),
+        *settings.columns,
+        *settings.tags,
+    ]

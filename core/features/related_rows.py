@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from catdrift import limits
 from catdrift.arrays import Ints, run_starts
+from catdrift.features import tags
 from catdrift.features.items import TOO_LONG
 from catdrift.features.plan import Plan
 from catdrift.features.rows import Rows
@@ -44,7 +45,8 @@ def gather(rows: Rows, plan: Plan, branch: str) -> Gathered:
         return Gathered(rows, rows, pa.concat_tables(rejected))
 
     cases, times = rows.case_hashes(), rows["time"]
-    order = np.lexsort((rows.tokens.hashes(), rows["position"], times, cases))
+    finer = [rows.facts["nanoseconds"].fill_null(0).to_numpy()] if "nanoseconds" in rows else []
+    order = np.lexsort((rows.tokens.hashes(), rows["position"], *finer, times, cases))
     rows, cases, times = rows.take(order), cases[order], times[order]
     pauses = np.diff(times, prepend=times[0]) > (plan.idle_gap(branch) or np.inf)
     offsets = np.append(run_starts(cases, np.cumsum(pauses)), len(rows))
@@ -65,14 +67,19 @@ def reject(rows: Rows, reason: str, plan: Plan, branch: str) -> pa.Table:
     """Prepared rows as rows of `rejected`. Only the columns that the run uses are still known."""
     settings, records = plan.settings, []
     times = np.datetime_as_string(rows["time"].astype("datetime64[us]"), timezone="UTC")
-    known = rows.facts.select([name for name in ("key", "id") if name in rows]).to_pylist()
+    known = rows.facts.select(
+        [name for name in ("key", "id", "weight") if name in rows]
+    ).to_pylist()
     for index, facts in enumerate(known):
         words = rows.tokens.row(index)
         record = {settings.key: facts["key"], settings.id or settings.case: facts.get("id")}
+        record[settings.weight] = facts.get("weight")
         if settings.window:
             record[settings.time or "time"] = str(times[index])
         if branch == "records":
-            record |= {field.name: word for field, word in zip(plan.fields, words, strict=True)}
+            record |= {
+                field.name: tags.shown(word) for field, word in zip(plan.fields, words, strict=True)
+            }
         else:
             record[settings.sequence or settings.event] = words if settings.sequence else words[0]
         record.pop(None, None)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from catdrift.arrays import Flags, Hashes, Ints, renumber, run_starts, runs
+from catdrift.arrays import Flags, Floats, Hashes, Ints, renumber, run_starts, runs
 from catdrift.features.columns import single
 from catdrift.features.tokens import Tokens
 from catdrift.features.windows import Windows
@@ -22,8 +22,9 @@ class Rows:
 
     Attributes:
         facts: `key`, `source`, `row_index`, `position` (in the whole stream), `time` and `window`.
-            Where they apply, also `id`, `fingerprint` (equal for duplicates), `events`, `delivery`, and
-            `absent` (the clustered columns that the row's file lacks, as JSON).
+            Where they apply, also `id`, `fingerprint` (equal for duplicates), `events`, `delivery`,
+            `weight`, `nanoseconds` (beyond `time`), and `absent` (the clustered columns that the
+            row's file lacks, as JSON).
         tokens: Each row's values or steps.
     """
 
@@ -62,6 +63,9 @@ class Rows:
 
     def __contains__(self, name: str) -> bool:
         return name in self.facts.column_names
+
+    def weights(self, rows: Ints) -> Floats | None:
+        return self["weight"][rows].astype(float, copy=False) if "weight" in self else None
 
     @property
     def cells(self) -> int:

@@ -42,13 +42,19 @@ class Sample:
     size: int
 
     @classmethod
-    def of(cls, tokens: Tokens, places: Ints | None = None) -> Self:
-        """Every row, however many. With `places`, the tokens are those of `Tokens.distinct`."""
-        weights = np.ones(len(tokens)) if places is None else np.bincount(places).astype(float)
-        return cls(tokens, weights, int(weights.sum()), int(weights.sum()))
+    def of(cls, tokens: Tokens, places: Ints | None = None, weights: Floats | None = None) -> Self:
+        """Every row, however many. With `places`, the tokens are those of `Tokens.distinct`, and
+        `weights` are those of the places."""
+        if places is not None:
+            weights = np.bincount(places, weights).astype(float, copy=False)
+        weights = np.ones(len(tokens)) if weights is None else weights
+        return cls(tokens, weights, 0, 0).standing_for(weights.sum())
+
+    def standing_for(self, rows: float) -> Self:
+        return type(self)(self.tokens, self.weights, int(rows + 0.5), int(rows + 0.5))
 
     def bounded(self) -> Self:
-        return self if self._fits() else self.shortlist().finish()
+        return (self if self._fits() else self.shortlist()).finish()
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
@@ -87,14 +93,22 @@ class Sample:
     def finish(self) -> Self:
         """The sample itself, from shortlists of shards that share no row."""
         if self._fits():
-            return self
+            return self._whole()
         order, priorities, kept = self._ranking()
-        if kept == len(order):
-            return self
+        if kept == len(order) or not priorities[order[kept]]:
+            return self._whole()
         weights = np.maximum(self.weights[order[:kept]], priorities[order[kept]])
         # Whole weights add up exactly, in any order.
         weights = np.maximum(np.round(weights * (self.row_count / weights.sum())), 1)
         return type(self)(self.tokens.take(order[:kept]).compact(), weights, self.row_count, kept)
+
+    def _whole(self) -> Self:
+        """With whole weights and none of zero. Fractions are carried from one row to the next."""
+        if self.weights.all() and not (self.weights % 1).any():
+            return self
+        distinct = self.distinct()
+        weights = np.diff(np.floor(np.cumsum(distinct.weights) + 0.5), prepend=0.0)
+        return distinct._with(np.flatnonzero(weights), weights[weights > 0])
 
     def _with(self, rows: Ints, weights: Floats) -> Self:
         return type(self)(self.tokens.take(rows).compact(), weights, self.row_count, self.size)

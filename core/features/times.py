@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from catdrift import limits
-from catdrift.arrays import Flags, Floats, Ints
+from catdrift.arrays import Flags, Floats, Ints, string_bytes
 from catdrift.errors import InputError
 from catdrift.features.columns import as_text
 
@@ -36,12 +36,19 @@ _PARTS = (
 _DATE_OF_FORMAT = re.compile(r"(.+?)(,? +|[T_:])%[HI]:%M(:%S([.,]%f)?)?( ?%p)?( ?%z)?")
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?:\d\d|\d{4})\b"
 _DOUBTFUL = {
-    r"^[3-5]\d{4}(\.\d+)?$": "excel or epoch",
-    r"^(19|20)\d\d$": "%Y or epoch",
-    r"^(19|20)\d\d(0[1-9]|1[0-2])$": "%Y%m or epoch",
-    r"^\d\d(0[1-9]|1[0-2])[0-3]\d$": "%y%m%d or epoch",
-    r"^\d\d-\d\d-\d\d(\D|$)": "%y-%m-%d, %d-%m-%y or %m-%d-%y",
+    r"^[3-5]\d{4}(\.\d+)?$": (0.6, "excel or epoch"),
+    r"^\d\d(0[1-9]|1[0-2])[0-3]\d$": (0.95, "%y%m%d, %Y%m or epoch"),
+    r"^\d\d-\d\d-\d\d(\D|$)": (0.6, "%y-%m-%d, %d-%m-%y or %m-%d-%y"),
 }
+# Digits that read as a date, from a bare year to its second.
+_PACKED = (
+    r"^(1[7-9]\d\d|2[01]\d\d)(?:(0[1-9]|1[0-2])(?:(0[1-9]|[12]\d|3[01])"
+    r"(?:([01]\d|2[0-4])(?:([0-5]\d)([0-5]\d)?)?)?)?)?(?:\.0+)?$"
+)
+# Ten digits before 1900 are the epoch times of our own years.
+_EPOCH_OF_TODAY = r"^1[78]\d{8}"
+_QUARTER = r"(?i)(\d{4})[-/ ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4})"
+_MONTH_ALONE = r"(?i)\d{4}|\d{4}[-/. ](\d\d?|[a-z]{3,9})|(\d\d?|[a-z]{3,9})[-/., ]+\d{4}"
 _NUMBER = r"^-?\d{1,19}(\.\d+)?([eE]\+?\d\d?)?$"
 
 
@@ -84,6 +91,7 @@ class TimeReader:
             words, r"([+-]\d{4}) (\(.*\)|[A-Z]{3,5}|[+-]\d+)\s*$", r"\1"
         )
         words = pc.replace_substring_regex(words, r"^(\d{8}T\d\d)(\d\d)(\d\d)", r"\1:\2:\3")
+        words = pc.replace_substring_regex(words, r"(:\d\d[.,]\d{6})\d+|^(\d{16})\d{3}$", r"\1\2")
         micros, zoned = self._from_words(pc.utf8_trim(words, " []"))
         clock = pa.array(micros, pa.timestamp("us"), mask=micros == NO_TIME)
         times = pc.if_else(zoned, place_in_zone(clock, "UTC"), place_in_zone(clock, self.zone))
@@ -109,12 +117,14 @@ class TimeReader:
         # Seconds, milliseconds, microseconds or nanoseconds: only one gives a year before 5138.
         scale = np.array([1e6, 1e3, 1, 1e-3])[np.digitize(abs(numbers), [1e11, 1e14, 1e17])]
         micros = np.round(np.clip(numbers * scale, -1e18, 1e18)).astype(np.int64)
-        packed = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?$"
-        dated = pc.match_substring_regex(words, packed).to_numpy(zero_copy_only=False)
-        dated = dated & (self.format != "epoch")
-        if dated.any():
-            spread = pc.replace_substring_regex(words.filter(dated), packed, r"\1-\2-\3 \4:\5:\6")
-            micros[dated] = self._from_calendar(pc.utf8_rtrim(spread, " :"))[0]
+        if self.format == "epoch":
+            return micros, np.ones(len(micros), bool)
+        # Small numbers are counts of something else, and never moments in 1970.
+        micros[np.abs(micros) < 365 * DAY] = NO_TIME
+        if (dated := _reads_as_date(words)).any():
+            spread = pc.replace_substring_regex(words.filter(dated), _PACKED, r"\1-\2-\3 \4:\5:\6")
+            spread = pc.replace_substring_regex(pc.utf8_rtrim(spread, " :-"), r" \d\d$", r"\0:00")
+            micros[dated] = self._from_calendar(spread)[0]
         return micros, ~dated
 
     def _from_calendar(self, words: pa.Array) -> tuple[Ints, Flags]:
@@ -146,6 +156,28 @@ class TimeReader:
         within = np.floor(((hour * 60 + minute - ahead) * 60 + second) * SECOND + 1e-3)
         micros = np.nan_to_num(days).astype(np.int64) * DAY + within.astype(np.int64)
         return np.where(valid, micros, NO_TIME), has("utc") | has("sign")
+
+
+def nanoseconds(column: pa.Array) -> Ints:
+    """What each time has beyond its microseconds, which only the order of events needs."""
+    if pa.types.is_timestamp(column.type):
+        beyond = column.cast(pa.int64()).fill_null(0).to_numpy() % 1_000
+        return beyond * (column.type.unit == "ns")
+    texts = as_text(column)
+    if (
+        not np.isin(string_bytes(texts)[1], list(b".,")).any()
+        and not pc.any(pc.utf8_is_digit(texts)).as_py()
+    ):
+        return np.zeros(len(texts), np.int64)
+    found = pc.extract_regex(texts, r"(?:[.,]\d{6}|^\d{16})(?P<digits>\d{1,3})")
+    digits = pc.utf8_rpad(pc.struct_field(found, "digits").fill_null(""), 3, "0")
+    return digits.cast(pa.int64()).to_numpy()
+
+
+def _reads_as_date(words: pa.Array) -> Flags:
+    dated = pc.match_substring_regex(words, _PACKED)
+    dated = pc.and_not(dated, pc.match_substring_regex(words, _EPOCH_OF_TODAY))
+    return np.asarray(dated.to_numpy(zero_copy_only=False))
 
 
 @lru_cache
@@ -203,13 +235,25 @@ def settle_day_order(examples: dict[str, str], where: str) -> bool | None:
 def check_doubtful(texts: pa.Array, where: str) -> None:
     """Refuse a column whose times mostly have a second reading, as likely as the usual one."""
     filled = len(texts.filter(pc.match_substring_regex(texts, "[1-9]")))
-    for pattern, formats in _DOUBTFUL.items():
+    for pattern, (share, formats) in _DOUBTFUL.items():
         doubtful = texts.filter(pc.match_substring_regex(texts, pattern))
-        if len(doubtful) > 0.6 * filled:
+        if len(doubtful) > share * filled:
             raise InputError(
                 f"{where}: {doubtful[0].as_py()!r} can be read in two ways. "
                 f"Say which with --time-format {formats}."
             )
+    numbers = texts.filter(pc.match_substring_regex(texts, _NUMBER))
+    dated, unread = _reads_as_date(numbers), TimeReader().read(numbers) == NO_TIME
+    if (unread & ~dated).sum() > 0.6 * max(filled, 1):
+        raise InputError(
+            f"{where}: {numbers[int(unread.argmax())].as_py()!r} is not a time by itself. Name all its "
+            "parts, as in --time year,month,day. For seconds since 1970, add --time-format epoch."
+        )
+    if dated.any() and (~dated & ~unread).sum() > dated.sum():
+        raise InputError(
+            f"{where}: {numbers[int(dated.argmax())].as_py()!r} reads as a date, and others as epoch "
+            "times. Say which with --time-format epoch, or a format such as %Y%m%d%H."
+        )
 
 
 def _by_format(word: str, format: str) -> tuple[int, bool]:
@@ -229,6 +273,12 @@ def _day(word: str, format: str | None, day_first: bool | None) -> int | None:
         micros, _ = _by_format(word, timed[1] if timed else format)
         if micros != NO_TIME:
             return micros // DAY
+    if quarter := re.fullmatch(_QUARTER, word):
+        word = f"{quarter[1] or quarter[4]}-{3 * int(quarter[2] or quarter[3]) - 2}"
+    if re.fullmatch(_MONTH_ALONE, word):
+        return _first_day(word)
+    if (ordered := re.match(r"\d{4}[-/.](\d\d?)[-/.]", word)) and int(ordered[1]) > 12:
+        return None
     loose = re.search(_DAY_AND_MONTH.replace("^", r"(?<![\d./-])"), word)
     if len(word) > 40 or ":" in word:
         return None
@@ -249,6 +299,14 @@ def _day(word: str, format: str | None, day_first: bool | None) -> int | None:
     if first != second or first.time() != datetime.min.time():
         return None
     return (first.date() - date(1970, 1, 1)).days
+
+
+def _first_day(period: str) -> int | None:
+    """Of a bare year, or a year and its month."""
+    year, month = re.findall(r"\d{4}", period)[0], re.sub(r"\d{4}|\W", "", period) or "1"
+    number = int(month) if month.isdecimal() else parser.parserinfo().month(month)
+    is_month = number is not None and 1 <= number <= 12 and int(year) > 0
+    return (date(int(year), number or 1, 1) - date(1970, 1, 1)).days if is_month else None
 
 
 def _orders(day_first: bool | None) -> tuple[bool, ...]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from catdrift.arrays import Ints
 from catdrift.features.times import DAY, SECOND, current_name, place_in_zone
+from catdrift.parsers import MONTH
 
 _MONDAY = 4 * DAY  # 1970 began on a Thursday.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -19,7 +20,7 @@ _HOUR = 3_600 * SECOND
 
 @dataclass(frozen=True)
 class Windows:
-    """Fixed windows, numbered from 1970.
+    """Windows of one length, or of some calendar months, numbered from 1970.
 
     Windows of whole hours, from two up, follow the zone's clock, so a day may last 23 or 25 hours.
     Others all have the same length, or the hour that occurs twice in autumn would be mixed.
@@ -36,6 +37,8 @@ class Windows:
         if self.follows_clock:
             zoned = pa.array(times, pa.timestamp("us", current_name(self.zone or "UTC")))
             times = pc.local_timestamp(zoned).cast(pa.int64()).to_numpy()
+        if self.months:
+            return times.astype("M8[us]").astype("M8[M]").astype(np.int64) // self.months
         return (times - self._origin) // self.length
 
     @lru_cache(maxsize=16)  # noqa: B019
@@ -45,6 +48,8 @@ class Windows:
     @lru_cache(maxsize=2**14)  # noqa: B019 (a run has one Windows, so none is kept alive in vain)
     def start(self, window: int) -> int:
         start = window * self.length + self._origin
+        if self.months:
+            start = int(np.datetime64(window * self.months, "M").astype("M8[us]").astype(np.int64))
         if self.zone and self.follows_clock:
             return int(place_in_zone(pa.array([start], pa.timestamp("us")), self.zone)[0].value)
         return start
@@ -69,10 +74,19 @@ class Windows:
 
     def lead(self, window: int, first_time: int) -> float:
         """The fraction of a window that passed before its first row."""
-        return (first_time - self.start(window)) / self.length if self.zone else 0.0
+        length = self.end(window) - self.start(window) if self.months else self.length
+        return (first_time - self.start(window)) / length if self.zone else 0.0
+
+    @property
+    def months(self) -> int:
+        """Zero for windows of one length."""
+        months, rest = divmod(self.length, MONTH * SECOND)
+        return 0 if rest or self.zone is None else months
 
     @property
     def follows_clock(self) -> bool:
+        if self.months:
+            return True
         return self.zone not in (None, "UTC") and self.length > _HOUR and self.length % _HOUR == 0
 
     @property

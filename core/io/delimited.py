@@ -13,6 +13,7 @@ from catdrift.io.layouts import Layout
 from catdrift.io.parsed import BadRow, Parsed
 
 _TOTAL = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
+_TIMED = re.compile(r"\d[-/]\d\d?[-/]\d|\d:\d\d")
 
 
 def whole_rows(block: bytes, layout: Layout) -> int:
@@ -29,7 +30,7 @@ def whole_rows(block: bytes, layout: Layout) -> int:
     return rows.end() if rows else 0
 
 
-def parse(block: bytes, layout: Layout) -> Parsed:
+def parse(block: bytes, layout: Layout, is_last: bool) -> Parsed:
     """Whole rows as text. Blank rows are no rows; those with too many or few fields are bad."""
     if layout.padded:
         spaces = rb'("(?:[^"]++|"")*+")|(?<=%b) +' % re.escape(layout.separator.encode())
@@ -56,7 +57,8 @@ def parse(block: bytes, layout: Layout) -> Parsed:
     if b'"' in block and block.count(b"\n") > table.num_rows + len(misfits):
         _check_quotes(block, layout)
     blank, repeat = _rows_like(table, [""] * len(slots)), _rows_like(table, layout.names)
-    not_data = dict.fromkeys(repeat.tolist(), "repeats the header") | _total_row(table, blank)
+    not_data = dict.fromkeys(repeat.tolist(), "repeats the header")
+    not_data |= _total_row(table, blank) if is_last else {}
     texts = {
         row: layout.separator.join(column[row].as_py() for column in table.columns)
         for row in not_data
@@ -91,9 +93,11 @@ def _check_quotes(block: bytes, layout: Layout) -> None:
 
 
 def _total_row(table: pa.Table, blank: np.ndarray) -> dict[int, str]:
-    """A spreadsheet's last row, if it alone begins with the word Total."""
+    """A spreadsheet's last row, if it alone begins with the word Total, and has no time."""
     last = int(np.delete(np.arange(table.num_rows), blank).max(initial=0))
     if last < 1 or not _TOTAL.fullmatch(first := table[0][last].as_py()):
+        return {}
+    if any(_TIMED.search(column[last].as_py()) for column in table.columns):
         return {}
     return {last: "is a row of totals"} if pc.sum(pc.equal(table[0], first)).as_py() == 1 else {}
 

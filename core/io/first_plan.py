@@ -7,17 +7,18 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catdrift import parsers
 from catdrift.errors import InputError
 from catdrift.features import times
 from catdrift.features.columns import as_text
-from catdrift.features.field_choice import choose_fields
-from catdrift.features.plan import Plan, role_columns
+from catdrift.features.plan import Plan, named_columns
 from catdrift.io.files import Entry
 from catdrift.io.input_sample import InputSample, every_row, sample_input
 from catdrift.io.parsed import Parsed
+from catdrift.io.reading import Reading
 from catdrift.io.sources import Source
 from catdrift.settings import Settings
-from catdrift.text import find_column, listed, match_column
+from catdrift.text import find_column, fold_name, listed, match_column
 
 # The blocks, of 4 MiB at most, that are searched for a date that shows the order of day and month.
 MOST_SEARCHED = 256
@@ -25,28 +26,41 @@ MOST_SEARCHED = 256
 
 def settle(settings: Settings, entries: Sequence[Entry]) -> tuple[Plan, list[tuple[str, str]]]:
     """The plan for a stream's first files, and the columns left out, each with the reason."""
-    wanted = [*role_columns(settings), *settings.columns]
-    sample, where = sample_input(entries, settings.encoding, wanted), _where(entries)
+    named = named_columns(settings)
+    picks = "records" in settings.branches and not settings.columns
+    reading = Reading.of(
+        settings, [*named, *settings.exact, *(b.column for b in settings.bin)], picks
+    )
+    return settled_by(sample_input(entries, reading), settings, entries)
+
+
+def settled_by(
+    sample: InputSample, settings: Settings, entries: Sequence[Entry]
+) -> tuple[Plan, list[tuple[str, str]]]:
+    where, names = _where(entries), sample.table.column_names
     if not sample.table.num_rows:
         raise InputError(f"{sample.bad}." if sample.bad else f"{where} has no rows.")
-    roles = [find_column(name, sample.table.column_names, where) for name in role_columns(settings)]
-    plan = _with_day_order(Plan(settings), sample, entries)
+    if settings.time and not match_column(settings.time, names):
+        for name in parsers.names(settings.time):
+            find_column(name, names, where)
+    plan = Plan.of(settings, sample.table)
+    for name in (*plan.roles, *settings.exact):
+        find_column(name, names, where)
+    plan = _with_day_order(plan, sample, entries)
     if "records" not in settings.branches:
-        for name in settings.exact:
-            find_column(name, sample.table.column_names, where)
         return plan, []
-    choice = choose_fields(sample.table, settings, where, [*roles, *sample.partial])
+    choice = plan.chosen_from(sample.table, where, sample.partial)
+    used = {fold_name(name) for name in (*plan.roles, *settings.tags, *settings.ignore)}
     partial = (
-        []
-        if settings.columns
-        else [(name, "not within every file") for name in sorted(sample.partial)]
+        [] if settings.columns else sorted(n for n in sample.partial if fold_name(n) not in used)
     )
-    return replace(plan, fields=choice.fields), [*choice.left_out, *partial]
+    left_out = [*choice.left_out, *((name, "not within every file") for name in partial)]
+    return replace(plan, fields=choice.fields), left_out
 
 
 def check_again(plan: Plan, entries: Sequence[Entry]) -> Plan:
     """Check that later files have a saved plan's columns. They may also show the order of dates."""
-    sample = sample_input(entries, plan.settings.encoding, plan.columns)
+    sample = sample_input(entries, Reading.for_plan(plan))
     if not sample.table.num_rows:
         return plan
     # In JSON an absent key is a missing value, and a quiet hour may well lack one.
@@ -64,21 +78,20 @@ def _with_day_order(plan: Plan, sample: InputSample, entries: Sequence[Entry]) -
     if not settings.time or settings.time_format or plan.day_first is not None:
         return plan
     where = f"{_where(entries)}, column {settings.time!r}"
-    texts = _distinct_times(sample.table, settings.time)
+    texts = _distinct_times(sample.table, plan)
     times.check_doubtful(texts, where)
     examples = times.day_orders(texts)
     if list(examples) == ["either"]:  # One date that the sample missed can settle it.
-        for _, parsed in islice(every_row(entries, settings.encoding, plan.roles), MOST_SEARCHED):
-            examples |= times.day_orders(_distinct_times(parsed.table, settings.time))
+        for _, parsed in islice(every_row(entries, Reading.for_plan(plan)), MOST_SEARCHED):
+            examples |= times.day_orders(_distinct_times(parsed.table, plan))
             if len(examples) > 1:
                 break
     return replace(plan, day_first=times.settle_day_order(examples, where))
 
 
-def _distinct_times(table: pa.Table, name: str) -> pa.Array:
+def _distinct_times(table: pa.Table, plan: Plan) -> pa.Array:
     """None at all if each begins with its year, which leaves no doubt."""
-    column = match_column(name, table.column_names)
-    texts = pa.array([], pa.string()) if column is None else as_text(table[column])
+    texts = as_text(plan.time_of(table))
     year_first = pc.all(pc.equal(pc.find_substring(texts, "-"), 4)).as_py()
     return texts[:0] if year_first else texts.unique()
 

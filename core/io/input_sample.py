@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +13,8 @@ from catdrift.io import files
 from catdrift.io.files import Entry
 from catdrift.io.listing import partitions
 from catdrift.io.parsed import BadRow, Parsed
-from catdrift.io.sources import Source
+from catdrift.io.reading import Reading
+from catdrift.io.sources import Source, with_last
 from catdrift.text import fold_name
 
 T = TypeVar("T")
@@ -43,13 +44,13 @@ class InputSample:
     bad: str | None
 
 
-def sample_input(entries: Sequence[Entry], encoding: str, wanted: Sequence[str]) -> InputSample:
+def sample_input(entries: Sequence[Entry], reading: Reading) -> InputSample:
     chosen = [entries[i] for i in _spread(len(entries), MOST_FILES)]
     total = sum(entry.size for entry in chosen) or 1
     spellings: dict[str, str] = {}
     tables, headers, lists, bad = [], [], set(), None
     for entry in chosen:
-        source = Source.look_at(entry.path, encoding, wanted)
+        source = Source.look_at(entry.path, reading)
         for parsed in _sample_file(source, entry.size, max(2, MOST_BLOCKS * entry.size // total)):
             names = respelled(parsed.table.column_names, spellings)
             table = parsed.table.rename_columns(names)
@@ -65,11 +66,9 @@ def sample_input(entries: Sequence[Entry], encoding: str, wanted: Sequence[str])
     return InputSample(table, frozenset(partial), frozenset(lists), bool(headers), bad)
 
 
-def every_row(
-    entries: Sequence[Entry], encoding: str, wanted: Sequence[str]
-) -> Iterator[tuple[Source, Parsed]]:
+def every_row(entries: Sequence[Entry], reading: Reading) -> Iterator[tuple[Source, Parsed]]:
     for entry in entries:
-        source = Source.look_at(entry.path, encoding, wanted)
+        source = Source.look_at(entry.path, reading)
         for parsed in _parse_all(source):
             yield source, parsed
 
@@ -77,29 +76,30 @@ def every_row(
 def _parse_all(source: Source) -> Iterator[Parsed]:
     if source.format == "parquet":
         return chain.from_iterable(map(source.parse_group, range(source.row_groups())))
-    return chain.from_iterable(map(source.parse, _blocks(source, 8 * BLOCK_BYTES)))
+    return chain.from_iterable(starmap(source.parse, _blocks(source, 8 * BLOCK_BYTES)))
 
 
-def _blocks(source: Source, size: int) -> Iterator[bytes]:
+def _blocks(source: Source, size: int) -> Iterator[tuple[bytes, bool]]:
     with source.open() as stream:
         stream.read(source.start)
-        yield from source.blocks(stream, size)
+        yield from with_last(source.blocks(stream, size))
 
 
 def _sample_file(source: Source, size: int, most: int) -> Iterator[Parsed]:
     if source.format == "parquet":
         groups = _spread(source.row_groups(), most)
         for group in groups:
-            yield from _every_nth(source.parse_group(group), max(2, most // (8 * len(groups))))
+            batches = islice(source.parse_group(group, BLOCK_BYTES), MOST_WALKED // len(groups))
+            yield from _every_nth(batches, most // len(groups))
         return
     if source.format == "jsonl":  # Python parses it, some twenty times slower than Arrow does CSV.
         most = max(2, most // 4)
     if source.format != "avro" and source.is_seekable and size > most * BLOCK_BYTES:
         starts = np.linspace(source.start, size - BLOCK_BYTES, most).astype(int).tolist()
-        blocks = [_block_at(source, start) for start in starts]
+        blocks = [(_block_at(source, start), start == starts[-1]) for start in starts]
     else:
         blocks = _every_nth(islice(_blocks(source, BLOCK_BYTES), MOST_WALKED * most // 16), most)
-    yield from chain.from_iterable(map(source.parse, blocks))
+    yield from chain.from_iterable(starmap(source.parse, blocks))
 
 
 def _block_at(source: Source, start: int) -> bytes:

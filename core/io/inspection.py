@@ -1,42 +1,31 @@
 """A first look at unknown files: what each column is, and settings that would suit them."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
+from catdrift import parsers
+from catdrift.arrays import Floats, Hashes, Ints, run_starts, totals
 from catdrift.errors import InputError
+from catdrift.features.columns import as_text
 from catdrift.features.field_choice import Values
+from catdrift.features.numbers import parse_weights
 from catdrift.features.plan import Plan
+from catdrift.features.time_parts import unit_named
 from catdrift.features.times import NO_TIME, SECOND
+from catdrift.hashing import hash_texts
+from catdrift.io import lengths
 from catdrift.io.files import Entry
-from catdrift.io.first_plan import settle
+from catdrift.io.first_plan import settled_by
 from catdrift.io.input_sample import InputSample, every_row, sample_input
-from catdrift.settings import ROLES, Settings
-from catdrift.text import fold_name, match_column
+from catdrift.io.reading import Reading
+from catdrift.io.roles import Roles
+from catdrift.settings import FOR_FILES, ROLES, Settings
+from catdrift.text import fold_name, listed, match_column, percent
 
-ENOUGH_ROWS = 300
-ENOUGH_WINDOWS = 8
-MOST_WINDOWS = 2_000
 MOST_COUNTED = 20_000_000
-_LENGTHS = {
-    "1s": 1,
-    "10s": 10,
-    "1m": 60,
-    "15m": 900,
-    "1h": 3_600,
-    "6h": 21_600,
-    "1d": 86_400,
-    "1w": 604_800,
-}
-_CASE = r"(^|[_.:])(case|session|trace|visit|journey)"
-_EVENT = (
-    r"(^|[_.:])(activity|event|action|step|page|screen|command)(_?(name|type))?$|^concept:name$"
-)
-_PERSONAL = r"birth|dob|signup|regist|joined|expir|due"
-_SEQUENCE = r"(^|[_.])(sequence|seq|path|trace|events|steps|items|clicks|pages|history)$"
 
 
 @dataclass(frozen=True)
@@ -56,8 +45,9 @@ class Inspection:
         sampled: The rows that the columns' counts are from.
         rows: The rows in all; a lower bound if it reached `MOST_COUNTED`.
         span: The earliest and latest time, in microseconds.
-        typical: The median rows in a window of the suggested length.
+        typical: The median rows or sequences in a window of the suggested length.
         settings: The suggested options of `run`, as typed.
+        guesses: A sentence for each choice that the data left open.
     """
 
     columns: list[Column]
@@ -66,125 +56,140 @@ class Inspection:
     span: tuple[int, int] | None
     typical: int
     settings: dict[str, str]
+    guesses: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Timed:
+    """The number of rows. Each second with its weight or, in a log, with a hash of its case."""
+
+    rows: int
+    seconds: Ints
+    weights: Floats
+    cases: Hashes
 
 
 def inspect(entries: Sequence[Entry], given: Mapping[str, str]) -> Inspection:
-    encoding = Settings.of(encoding=given.get("encoding")).encoding
-    sample = sample_input(entries, encoding, ())
+    files = Settings.of(**{name: given.get(name) for name in FOR_FILES})
+    named = [name for role in (*ROLES, "tags") for name in parsers.names(given.get(role, ""))]
+    sample = sample_input(entries, Reading.of(files, named))
     values = [Values.of(name, sample.table[name]) for name in sample.table.column_names]
-    typed = {**_roles(values, sample), **given}
+    roles = Roles(sample, values, given)
+    typed, guesses = roles.settings, roles.guesses
     if "time_format" in typed and "time" not in typed:
         raise InputError("No column looks like a time. Name it with --time.")
-    plan, left_out = settle(Settings.of(**typed, window="1d" if "time" in typed else None), entries)
-    rows, seconds = _count(entries, plan)
-    per_unit = 1.0
-    if "case" in typed:
-        cases = next(each for each in values if each.name == typed["case"])
-        per_unit = cases.counts.mean()
-    if seconds:
-        typed["window"], typical = _window(seconds, per_unit)
+    settings = Settings.of(**typed, window="1d" if "time" in typed else None)
+    plan, left_out = settled_by(sample, settings, entries)
+    timed = _timed(entries, plan)
+    seconds, weights = timed.seconds, timed.weights
+    if len(seconds) and "case" in typed:
+        order = np.lexsort((seconds, timed.cases))
+        seconds, starts = seconds[order], run_starts(timed.cases[order])
+        typed["idle_gap"], cut = lengths.idle_gap(seconds, starts, roles.by_person)
+        guesses.append(_about_gap(typed, cut, roles.by_person))
+        pauses = np.flatnonzero(np.diff(seconds) > parsers.duration(typed["idle_gap"]))
+        seconds = seconds[np.union1d(starts - 1, pauses)]
+        weights = np.ones(len(seconds))
+    if len(seconds):
+        typed["window"], typical = lengths.window(seconds, weights, plan.settings.timezone)
+        if calendar := _calendar_columns(plan, parsers.window(typed["window"])):
+            typed["ignore"] = ",".join(calendar)
+            guesses.append(
+                f"Leave out {listed(calendar)}, which would only follow the calendar."
+            )
+            plan = replace(plan, fields=tuple(f for f in plan.fields if f.name not in calendar))
     else:
-        typed.pop("time", None)
-        size = (
-            max(ENOUGH_ROWS * per_unit, rows / 100)
-            if rows >= ENOUGH_ROWS * ENOUGH_WINDOWS
-            else max(20, rows / ENOUGH_WINDOWS)
-        )
-        size = int(float(f"{size:.0e}"))
-        typed["window_rows"], typical = str(size), round(min(size, rows) / per_unit)
+        for name in ("time", "time_format"):
+            typed.pop(name, None)
+        case = match_column(typed.get("case", ""), sample.table.column_names)
+        events = next((each.counts.mean() for each in values if each.name == case), 1.0)
+        size = lengths.window_rows(timed.rows, events)
+        weight = weights.sum() / timed.rows if "weight" in typed else 1.0
+        typed["window_rows"], typical = str(size), round(min(size, timed.rows) / events * weight)
 
-    roles = {name: f"left out: {why}" for name, why in left_out}
-    roles |= {
-        f.name: "clustered" + ("" if f.kind in ("text", "number") else f", {f.describe()}")
-        for f in plan.fields
-    }
-    roles |= {
-        match_column(typed[r], sample.table.column_names) or "": r for r in ROLES if r in typed
-    }
+    told = _told(plan, left_out, sample)
     columns = [
-        Column(
-            each.name,
-            _kind(each, sample),
-            len(each.counts),
-            each.missing,
-            roles.get(each.name, "not used"),
-        )
-        for each in values
+        Column(v.name, _kind(v, sample), len(v.counts), v.missing, told.get(v.name, "not used"))
+        for v in values
     ]
-    span = (min(seconds) * SECOND, max(seconds) * SECOND) if seconds else None
-    return Inspection(columns, sample.table.num_rows, rows, span, typical, typed)
+    span = timed.seconds.min(initial=2**40) * SECOND, timed.seconds.max(initial=-(2**40)) * SECOND
+    found = (int(span[0]), int(span[1])) if len(seconds) else None
+    return Inspection(columns, sample.table.num_rows, timed.rows, found, typical, typed, guesses)
+
+
+def _about_gap(typed: dict[str, str], cut: float, by_person: bool) -> str:
+    pause = f"A pause of over {typed['idle_gap']} is taken to end"
+    if by_person and cut:
+        return f"{pause} a visit by one {typed['case']}."
+    return f"{pause} a case. That cuts {percent(cut) if cut else 'none'} of them in two."
+
+
+def _calendar_columns(plan: Plan, window: int) -> list[str]:
+    """Clustered columns, such as the month, that are the same all through a window."""
+    day, month = parsers.UNITS["day"], parsers.MONTH
+    spans = {
+        "hour": 3_600,
+        "week": 7 * day,
+        "month": month,
+        "quarter": 3 * month,
+        "year": 12 * month,
+    }
+    spans |= {"weekday": 6 * day, "day": 7 * day, "yearday": 3 * month}
+    found = [
+        field.name
+        for field in plan.fields
+        if window <= spans.get(unit_named(field.name) or "", 0) and len(field.name) > 1
+        or (field.kind == "bins" and fold_name(field.name) == "date")
+    ]
+    return found if len(found) < len(plan.fields) else []
+
+
+def _told(plan: Plan, left_out: list[tuple[str, str]], sample: InputSample) -> dict[str, str]:
+    told = {name: f"left out: {why}" for name, why in left_out}
+    for field in plan.fields:
+        told[field.name] = "clustered" + (
+            "" if field.kind in ("text", "number") else f", {field.describe()}"
+        )
+    named = [(name, "time") for name in plan.time_columns]
+    named += [(name, role) for role in ROLES[1:] if (name := getattr(plan.settings, role))]
+    return told | {
+        match_column(name, sample.table.column_names) or "": role for name, role in named
+    }
 
 
 def _kind(values: Values, sample: InputSample) -> str:
-    if not len(values.counts):
+    if values.is_empty:
         return "empty"
     if values.name in sample.lists:
         return "list"
-    return "time" if values.is_time else "number" if values.is_numeric else "text"
+    if values.is_time or not values.is_numeric:
+        return "time" if values.is_time else "text"
+    return "code" if values.is_code or values.is_named_id else "number"
 
 
-def _roles(values: list[Values], sample: InputSample) -> dict[str, str]:
-    def named(pattern: str) -> list[Values]:
-        return [each for each in values if re.search(pattern, fold_name(each.name))]
-
-    roles = {}
-    if times := [each for each in values if each.is_time]:
-        roles["time"] = min(
-            times, key=lambda each: (each in named(_PERSONAL), each.missing, -len(each.counts))
-        ).name
-    spaced = [each for each in named(_SEQUENCE) if each.share_matching(r"\S( |[>→|;,])\S") > 0.5]
-    lists = [each for each in values if each.name in sample.lists and each in named(_SEQUENCE)]
-    events = [each for each in named(_EVENT) if not each.is_id_like and not each.is_time]
-    cases = [
-        each
-        for each in named(_CASE)
-        if each not in (*events, *times) and each.counts.sum() >= 1.5 * len(each.counts) > 15
-    ]
-    if lists or spaced:
-        roles["sequence"] = (lists or spaced)[0].name
-        marks = [
-            m
-            for m in ("->", "→", ">", "|", ";", ",")
-            if not lists and spaced[0].share_matching(rf"^[^\[].*\Q{m}\E") > 0.5
-        ]
-        roles |= {"item_separator": marks[0]} if marks else {}
-    elif cases and events:
-        roles |= {
-            "case": max(cases, key=lambda each: len(each.counts)).name,
-            "event": events[0].name,
-        }
-    return roles
-
-
-def _count(entries: Sequence[Entry], plan: Plan) -> tuple[int, Counter[int]]:
-    """The rows in all, and in each second."""
-    rows, seconds = 0, Counter[int]()
-    for _, parsed in every_row(entries, plan.settings.encoding, plan.roles):
-        rows += len(parsed)
-        if column := match_column(plan.settings.time or "\0", parsed.table.column_names):
-            times = plan.times.read(parsed.table[column])
-            found, counts = np.unique(times[times != NO_TIME] // SECOND, return_counts=True)
-            seconds.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))
-        if rows >= MOST_COUNTED:
+def _timed(entries: Sequence[Entry], plan: Plan) -> _Timed:
+    rows, parts = 0, []
+    for _, parsed in every_row(entries, Reading.of(plan.settings, plan.roles, whole_rows=False)):
+        parts.append(_timed_rows(parsed.table, plan))
+        if (rows := rows + len(parsed)) >= MOST_COUNTED:
             break
-    return rows, seconds
+    return _Timed(rows, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _window(seconds: Counter[int], per_unit: float) -> tuple[str, int]:
-    """The shortest length that gives enough rows, or else the longest that gives enough windows."""
-    times, counts = np.array(list(seconds)), np.array(list(seconds.values())) / per_unit
-    chosen = None
-    step = int(np.gcd.reduce(times - times.min())) or 86_400  # Dates alone have a step of a day.
-    for name, length in _LENGTHS.items():
-        if length < min(step, 86_400):
-            continue
-        sizes = np.bincount(np.unique(times // length, return_inverse=True)[1], counts)
-        if chosen and len(sizes) < ENOUGH_WINDOWS and chosen[1] >= 20:
-            break
-        chosen = name, int(np.median(sizes))
-        # Windows shorter than a day see the daily rhythm as drift, so they need a short span.
-        rhythm = length < 86_400 and np.ptp(times) >= ENOUGH_WINDOWS * 86_400
-        if chosen[1] >= ENOUGH_ROWS and len(sizes) <= MOST_WINDOWS and not rhythm:
-            break
-    assert chosen is not None
-    return chosen
+def _timed_rows(table: pa.Table, plan: Plan) -> tuple[Ints, Floats, Hashes]:
+    def text(name: str) -> pa.Array:
+        found = match_column(name, table.column_names)
+        return as_text(table[found] if found else pa.nulls(len(table)))
+
+    settings, no_cases = plan.settings, np.zeros(0, np.uint64)
+    weights: Floats = np.ones(len(table))
+    if settings.weight:
+        weights = np.nan_to_num(parse_weights(text(settings.weight), plan.weight_decimal))
+    if not settings.time:
+        return np.zeros(0, np.int64), weights.sum(keepdims=True), no_cases
+    times = plan.times.read(plan.time_of(table))
+    seconds = times[known := times != NO_TIME] // SECOND
+    if settings.case:
+        return seconds, weights[:0], hash_texts(text(settings.case))[known]
+    distinct, places = np.unique(seconds, return_inverse=True)
+    return distinct, totals(places, weights[known]), no_cases

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from catdrift import limits
 from catdrift.errors import InputError
+from catdrift.io.reading import Reading
 from catdrift.text import fold_name
 
 SEPARATORS = ",;\t|"
-_HEAD_ROWS = 60
+HEAD_ROWS = 60
 _MOST_TITLE_ROWS = 6
 _FIGURES = re.compile(r"[\d.,:/TZ +-]*\d[\d.,:/TZ +-]*")
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[-/.]\d\d?[-/.]\d{4}.*")
@@ -34,18 +35,16 @@ class Layout:
     padded: bool
 
 
-def find_layout(head: str, wanted: Sequence[str], where: str) -> Layout:
-    """The layout of a file that should have the `wanted` columns, if any are known."""
+def find_layout(head: str, reading: Reading, where: str) -> Layout:
     mark = "\ufeff" if head.startswith("\ufeff") else ""
     lines = io.StringIO(head.removeprefix(mark), newline="").readlines()
-    folded = {fold_name(name) for name in wanted}
-    separator = _separator(lines, folded)
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    separator = reading.delimiter or _separator(lines, set(map(fold_name, reading.wanted)))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     rows: list[list[str]] = []
     ends, after_blanks = [], set()
     for row in reader:
-        if len(rows) == _HEAD_ROWS:
+        if len(rows) == HEAD_ROWS:
             break
         if any(cells := [cell.strip() for cell in row]):
             rows.append(cells)
@@ -55,35 +54,60 @@ def find_layout(head: str, wanted: Sequence[str], where: str) -> Layout:
     if not rows:
         return Layout(separator, (), len(head.encode()), False)
 
+    index, names = find_header(rows, after_blanks, reading.wanted, where)
+    line = ends[index]
+    padded = lines[line - 1].count(f"{separator} ") >= len(rows[index]) - 1 > 0
+    return Layout(separator, names, len((mark + "".join(lines[:line])).encode()), padded)
+
+
+def layout_of_clean(head: str) -> Layout:
+    """For CSV that catdrift has just written."""
+    text = io.StringIO(head, newline="")
+    names = next(csv.reader(iter(text.readline, "")), [])
+    return Layout(",", tuple(names), len(head[: text.tell()].encode()), False)
+
+
+def find_header(
+    rows: list[list[str]], after_blanks: set[int], wanted: Sequence[str], where: str
+) -> tuple[int, tuple[str, ...]]:
+    """Which of a table's first filled rows is its header, and the columns' names."""
+    folded = set(map(fold_name, wanted))
     index = _header_index(rows, folded, after_blanks)
-    header, body, line = rows[index], rows[index + 1 :], ends[index]
+    header, body = rows[index], rows[index + 1 :]
     if len(header) > limits.COLUMNS:
         raise InputError(f"{where} has {len(header):,} columns; the limit is {limits.COLUMNS:,}.")
     if not folded & set(map(fold_name, header)) and _is_data(header, body):
         raise InputError(
             f"{where}: the first row, {header[:4]}, is not a header. Add column names."
         )
-    padded = lines[line - 1].count(f"{separator} ") >= len(header) - 1 > 0
-    return Layout(
-        separator, _names(header, body, where), len((mark + "".join(lines[:line])).encode()), padded
-    )
+    return index, _names(header, body, where)
 
 
 def _separator(lines: list[str], wanted: set[str]) -> str:
-    filled = [line[:2_000].rstrip("\r\n") for line in lines[: 2 * _HEAD_ROWS] if line.strip()]
+    filled = [line[:2_000].rstrip("\r\n") for line in lines[: 2 * HEAD_ROWS] if line.strip()]
     if len(wanted) == 1 and filled and fold_name(filled[0].strip('"')) in wanted:
         return "\x1e"  # The one column is the whole line, whatever marks are in it.
     # A separator stands both in the later lines, which are the table itself, and in some above.
     middle = len(filled) // 2
     above, below = "".join(filled[: max(middle, 1)]), "".join(filled[middle:][-20:])
     present = [each for each in SEPARATORS if each in above and each in below]
+    if len(present) > 1:
+        fits = {each: _fit(lines[:HEAD_ROWS], each, wanted) for each in present}
+        present = [each for each in present if fits[each] == max(fits.values())]
     if len(present) < 2:
         return present[0] if present else ","
     import clevercsv  # Slow to import, and most files leave no choice.
 
-    whole = "\n".join(filled[:_HEAD_ROWS])
+    whole = "\n".join(filled[:HEAD_ROWS])
     dialect = clevercsv.Detector().detect(whole, delimiters=present, method="consistency")
     return str(dialect.delimiter) if dialect and dialect.delimiter else present[0]
+
+
+def _fit(lines: list[str], separator: str, wanted: set[str]) -> tuple[int, int]:
+    """How many wanted columns one row then names, and how many rows have the commonest width."""
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    named = max(len(wanted & set(map(fold_name, cells))) for cells in rows)
+    return named, max(Counter(len(cells) for cells in rows if len(cells) > 1).values(), default=0)
 
 
 def _header_index(rows: list[list[str]], wanted: set[str], after_blanks: set[int]) -> int:

@@ -5,24 +5,33 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from catdrift.errors import InputError
-from catdrift.io import files
+from catdrift.io import files, unpacking
 from catdrift.io.files import Entry
+from catdrift.io.unpacking import STANDARD_INPUT
 from catdrift.text import listed
 
 _FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv", ".txt"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    ".avro": "avro",
+    **{f".{name}": name for name in ("avro", "xlsx", "xes")},
+    ".xlsm": "xlsx",
 }
+FORMAT_NAMES = "CSV, JSON, Excel, XES, Avro or Parquet"
+# What comes with data and is none, and the lock that Excel leaves beside an open workbook.
+_NO_DATA = r"(?i)(read_?me|licen[cs]e)\b[^/]*\.txt$|~\$"
 
 
 def format_of(path: str) -> str | None:
-    return _FORMATS.get(PurePosixPath(path.lower().removesuffix(".gz")).suffix)
+    name = PurePosixPath(path.lower())
+    suffix = name.with_suffix("").suffix if name.suffix in unpacking.SUFFIXES else name.suffix
+    return "csv" if path == STANDARD_INPUT else _FORMATS.get(suffix)
 
 
 def name_order(path: str) -> tuple[list[str], str]:
@@ -44,15 +53,15 @@ def list_inputs(names: Sequence[str]) -> tuple[list[Entry], list[str]]:
     found: dict[str, Entry] = {}
     skipped = []
     for name in names:
-        for entry in _expand(name):
-            real = files.absolute(entry.path)
+        for entry in chain.from_iterable(map(_opened, _expand(name))):
             if entry.path == name and format_of(name) is None:
                 raise InputError(
-                    f"{name}: cannot tell the format. Save it as CSV, JSON Lines, Avro or Parquet, "
-                    "under a name that ends in .csv, .tsv, .jsonl, .avro or .parquet (.gz may follow)."
+                    f"{name}: cannot tell the format. Save it as {FORMAT_NAMES}, under a name that "
+                    "ends in .csv, .tsv, .jsonl, .json, .xlsx, .xes, .avro or .parquet."
                 )
-            if format_of(entry.path):
-                found.setdefault(real, entry)
+            is_data = entry.path == name or not re.match(_NO_DATA, os.path.basename(entry.path))
+            if format_of(entry.path) and is_data:
+                found.setdefault(unpacking.located(entry.path), entry)
             else:
                 skipped.append(entry.path)
     return sorted(found.values(), key=lambda entry: name_order(entry.path)), skipped
@@ -67,16 +76,36 @@ def existing_inputs(names: Sequence[str]) -> list[Entry]:
 
 def folder_of(name: str) -> str:
     """The folder that a glob looks in. Any other name stands for itself."""
-    fixed = re.split(r"[*?[]", name)[0]
+    fixed = _fixed_part(name)
     return name if fixed == name or os.path.exists(name) else fixed.rpartition("/")[0] or "."
 
 
 def nothing_matches(names: Sequence[str]) -> InputError:
-    return InputError(f"No CSV, JSON Lines, Avro or Parquet file matches {listed(names, 3)}.")
+    return InputError(f"No {FORMAT_NAMES} file matches {listed(names, 3)}.")
+
+
+def _fixed_part(name: str) -> str:
+    return re.split(r"[*?[]", name)[0]
+
+
+def _opened(entry: Entry) -> list[Entry]:
+    """A zip archive is a folder."""
+    if not entry.path.lower().endswith(".zip"):
+        return [entry]
+    start = len(entry.path) + len(unpacking.WITHIN)
+    return [
+        e for e in unpacking.members(entry) if not re.search(r"(^|/)(\.[^/]|_)", e.path[start:])
+    ]
 
 
 def _expand(name: str) -> list[Entry]:
-    fixed = re.split(r"[*?[]", name)[0]
+    if name == STANDARD_INPUT:
+        return [replace(files.stat(unpacking.located(name)), path=name)]
+    if (archive := unpacking.outer(name)) != name:
+        pattern = re.compile(re.escape(archive) + _as_regex(name.removeprefix(archive)) + "(/.*)?")
+        members = chain.from_iterable(map(_opened, _expand(archive)))
+        return [each for each in members if each.path == name or pattern.fullmatch(each.path)]
+    fixed = _fixed_part(name)
     if files.is_cloud(name):
         listed = files.starting(fixed)
         if exact := [entry for entry in listed if entry.path == name]:

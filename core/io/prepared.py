@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 
 from catdrift import limits
 from catdrift.arrays import Flags, Hashes, Ints
-from catdrift.features import items
+from catdrift.features import items, tags
 from catdrift.features.columns import as_text, is_list, single, text_table
-from catdrift.features.fields import record_tokens
+from catdrift.features.fields import record_tokens, tag_columns
+from catdrift.features.numbers import BAD_WEIGHT, parse_weights
 from catdrift.features.plan import Plan
 from catdrift.features.rows import Rows, repeated
-from catdrift.features.times import DAY, NO_TIME
+from catdrift.features.times import DAY, NO_TIME, nanoseconds
 from catdrift.features.tokens import Tokens
 from catdrift.hashing import combine, hash_texts
 from catdrift.io.parsed import Parsed
@@ -110,7 +111,7 @@ def prepare(parsed: Parsed, origin: Origin, plan: Plan, first_open: int | None =
     if settings.window_rows:
         times = np.zeros(count, np.int64)
     elif settings.time:
-        times = plan.times.read(batch.column(settings.time))
+        times = plan.times.read(written := plan.time_of(parsed.table))
     else:
         assert origin.times is not None
         stamps = pa.array(origin.times[parsed.indices], pa.timestamp("us", "UTC"))
@@ -137,18 +138,30 @@ def prepare(parsed: Parsed, origin: Origin, plan: Plan, first_open: int | None =
         facts["key"] = keys.dictionary_encode()
     if settings.id or settings.case:
         facts["id"] = batch.text(settings.id or settings.case or "")
+    if (
+        settings.case
+        and settings.window
+        and settings.time
+        and (finer := nanoseconds(written)).any()
+    ):
+        facts["nanoseconds"] = finer
+    if settings.weight:
+        facts["weight"] = parse_weights(batch.text(settings.weight), plan.weight_decimal)
+        batch.reject(np.isnan(facts["weight"]), BAD_WEIGHT)
     if origin.identities is not None:
         facts["fingerprint"] = origin.identities[parsed.indices]
     if settings.id:
         named = pc.not_equal(facts["id"], "").to_numpy(zero_copy_only=False)
         otherwise = facts.get("fingerprint", np.uint64(0))
         facts["fingerprint"] = np.where(
-            named, _fingerprints(parsed.table, settings.time, times), otherwise
+            named, _fingerprints(parsed.table, plan.time_columns, times), otherwise
         )
 
     rows = {}
     if "records" in settings.branches:
         tokens = record_tokens([batch.text(field.name) for field in plan.fields], plan.fields)
+        if sets := tag_columns(plan.fields):
+            batch.reject(tags.has_too_many(tokens, sets), tags.TOO_MANY)
         absent = [
             f.name for f in plan.fields if not match_column(f.name, parsed.table.column_names)
         ]
@@ -239,11 +252,11 @@ def _sequences(batch: _Batch, plan: Plan) -> Tokens:
     return tokens
 
 
-def _fingerprints(table: pa.Table, time: str | None, times: Ints) -> Hashes:
+def _fingerprints(table: pa.Table, time: list[str], times: Ints) -> Hashes:
     """A hash of each whole row that column order and the spelling of its time do not affect."""
     total = times.astype(np.uint64)
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if fold_name(name) != fold_name(time or ""):
+        if fold_name(name) not in map(fold_name, time):
             texts = as_text(column).dictionary_encode()
             hashes = combine(hash_texts(pa.array([fold_name(name)])), hash_texts(texts.dictionary))
             filled = pc.not_equal(texts.dictionary, "").to_numpy(zero_copy_only=False)

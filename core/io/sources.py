@@ -1,33 +1,43 @@
 """One input file, of any format, as blocks that can be parsed apart from one another."""
 
-import gzip
-import io
-import json
+import os
 import re
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import lru_cache
 from typing import Any, Self
 
-import fastavro
 import pyarrow as pa
-import pyarrow.parquet as pq
+import webencodings
 
 from catdrift import limits
 from catdrift.errors import InputError
-from catdrift.features.columns import flat_table, table_of_records
-from catdrift.io import delimited, files
-from catdrift.io.layouts import Layout, find_layout
+from catdrift.io import (
+    avro_files,
+    delimited,
+    files,
+    json_documents,
+    parquet_files,
+    unpacking,
+    workbooks,
+    xes,
+)
+from catdrift.io.layouts import Layout, find_layout, layout_of_clean
 from catdrift.io.listing import format_of, partitions
 from catdrift.io.parsed import Parsed, parse_json
+from catdrift.io.reading import Reading
 
-BATCH_CELLS = 2_000_000
-# A lone brace; or a single line that wraps a list of records, or pandas's columns.
-_DOCUMENT = r'\ufeff?\s*\{(\s*\n|\s*"\w*"\s*:\s*(\[\s*\{|\{"0":)[^\n]*\s*$)'
-_MOST_JSON_ARRAY = 256 * 2**20
-_DAMAGE = (EOFError, OSError, ValueError, IndexError, StopIteration, zlib.error, pa.ArrowException)
+_DAMAGE = (
+    EOFError,
+    OSError,
+    ValueError,
+    IndexError,
+    StopIteration,
+    NotImplementedError,
+    pa.ArrowException,
+    *unpacking.DAMAGE,
+)
 
 
 @dataclass(frozen=True)
@@ -37,43 +47,45 @@ class Source:
     Attributes:
         path: Where workers find it.
         name: What the user called it.
+        format: That of the blocks. A workbook's are `csv`, and those of XES or a document `jsonl`.
+        stored_as: `xlsx`, `xes` or `document`, if the blocks are made from that.
         layout: For CSV.
         header: For Avro: the bytes that each block needs before it.
-        is_packed: By gzip. Cloud Storage may hold a file so, whatever its name.
-        is_array: For JSON: the file is one array, not a record a line.
+        is_packed: Whether it is compressed, or in an archive.
     """
 
     path: str
     name: str
     format: str
-    encoding: str
+    reading: Reading
+    stored_as: str | None = None
     layout: Layout | None = None
     header: bytes = b""
-    is_array: bool = False
     is_packed: bool = False
 
     @classmethod
-    def look_at(cls, name: str, encoding: str, wanted: Sequence[str], path: str = "") -> Self:
-        source = cls(path or files.absolute(name), name, format_of(name) or "csv", encoding)
-        with files.open_read(source.path) as file:
-            source = replace(source, is_packed=file.read(2) == b"\x1f\x8b")
-        if source.format == "parquet":
+    def look_at(cls, name: str, reading: Reading, path: str = "") -> Self:
+        found = format_of(name) or "csv"
+        format = {"xlsx": "csv", "xes": "jsonl"}.get(found, found)
+        stored_as = None if format == found else found
+        source = cls(path or unpacking.located(name), name, format, reading, stored_as)
+        with source.explained(), unpacking.unpacked(source.path, name) as (stream, is_plain):
+            source = replace(source, is_packed=not is_plain)
+            if format == "avro":
+                return replace(source, header=avro_files.header_of(stream))
+            _, marked = webencodings.decode(stream.read(2), "utf-8")
+        if marked.name != "utf-8" and reading.encoding == "utf-8":
+            source = replace(source, reading=replace(reading, encoding=marked.name))
+        if found in ("parquet", "xes"):
             return source
         with source.open() as stream:
-            if source.format == "avro":
-                fastavro.reader(stream)
-                size = stream.tell()
-                stream.seek(0)
-                return replace(source, header=stream.read(size))
+            if format == "jsonl":
+                return replace(
+                    source, stored_as="document" if json_documents.is_document(stream) else None
+                )
             head = source._head(stream)
-        if source.format == "csv":
-            return replace(source, layout=find_layout(head, wanted, name))
-        if re.match(_DOCUMENT, head):
-            raise InputError(
-                f"{name} is one JSON document, or spreads its records over several lines. Save one "
-                "record a line, as pandas does with orient='records', lines=True."
-            )
-        return replace(source, is_array=re.match(r"\ufeff?\s*\[\s*[{\]]", head) is not None)
+        layout = layout_of_clean(head) if stored_as else find_layout(head, reading, name)
+        return replace(source, layout=layout)
 
     @property
     def start(self) -> int:
@@ -83,8 +95,12 @@ class Source:
     @property
     def is_seekable(self) -> bool:
         """Whether `open` gives the file's own bytes, so that a worker can fetch any range."""
-        recoded = self.format in ("csv", "jsonl") and self.encoding != "utf-8"
-        return not (self.is_packed or recoded or self.is_array)
+        return not (self.is_packed or self._is_recoded or self.stored_as)
+
+    def stat(self) -> files.Entry:
+        return files.stat(
+            self.path.removesuffix(self.name.removeprefix(unpacking.outer(self.name)))
+        )
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -97,7 +113,7 @@ class Source:
             ) from None
         except UnicodeError as error:
             raise InputError(
-                f"{self.name} is not {self.encoding} text. Name its encoding with --encoding, "
+                f"{self.name} is not {self.reading.encoding} text. Name its encoding with --encoding, "
                 "such as cp1252 or utf-16."
             ) from error
         except _DAMAGE as error:
@@ -108,14 +124,14 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[Any]:
-        """The file's content: unpacked and, if it is text, in UTF-8."""
-        with self.explained(), files.open_read(self.path) as file:
-            stream: Any = gzip.GzipFile(fileobj=file) if self.is_packed else file
-            if self.format in ("csv", "jsonl") and self.encoding != "utf-8":
-                stream = pa.transcoding_input_stream(
-                    pa.PythonFile(stream, "r"), self.encoding, "utf-8"
-                )
-            yield self._as_lines(stream) if self.is_array else stream
+        """The file's content: unpacked, in `format` and, if it is text, in UTF-8."""
+        with self.explained():
+            if self.stored_as in ("xlsx", "document"):
+                yield _converted(replace(self, layout=None), self.stat())()
+                return
+            with self._stored() as stream:
+                name = os.path.basename(self.name)
+                yield unpacking.as_stream(xes.as_lines(stream, name)) if self.stored_as else stream
 
     def blocks(self, stream: Any, size: int, begun: bytes = b"") -> Iterator[bytes]:
         """The rest of a text or Avro stream in blocks of whole rows, of about `size` bytes."""
@@ -137,36 +153,43 @@ class Source:
     def whole_rows(self, block: bytes) -> int:
         if self.layout:
             return delimited.whole_rows(block, self.layout)
-        ends = [self.header[-16:]] if self.format == "avro" else [b"\n", b"\r"]
+        ends = [self.header[-avro_files.SYNC_BYTES :]] if self.format == "avro" else [b"\n", b"\r"]
         return max(block.rfind(end) + len(end) if end in block else 0 for end in ends)
 
-    def parse(self, block: bytes) -> Iterator[Parsed]:
+    def parse(self, block: bytes, is_last: bool = False) -> Iterator[Parsed]:
         with self.explained():
             if self.layout:
-                yield self._partitioned(delimited.parse(block, self.layout))
+                yield self._partitioned(delimited.parse(block, self.layout, is_last))
             elif self.format == "jsonl":
                 lines = (line.decode("utf-8-sig").strip() for line in block.splitlines())
                 yield self._partitioned(parse_json(filter(None, lines)))
             else:
-                records: Any = fastavro.reader(io.BytesIO(self.header + block))
-                while batch := list(islice(records, 50_000)):
-                    yield self._partitioned(Parsed.whole(table_of_records(batch)))
+                yield from map(
+                    self._partitioned, avro_files.parse(self.header, block, self.reading)
+                )
 
     def row_groups(self) -> int:
         with self.open() as stream:
-            metadata = pq.ParquetFile(stream).metadata
-        if metadata.num_columns > limits.COLUMNS:
-            raise InputError(
-                f"{self.name} has over {limits.COLUMNS:,} columns, which is the limit."
-            )
-        return int(metadata.num_row_groups)
+            return parquet_files.row_groups(stream)
 
-    def parse_group(self, group: int) -> Iterator[Parsed]:
+    def parse_group(self, group: int, size: int = parquet_files.BATCH_BYTES) -> Iterator[Parsed]:
         with self.open() as stream:
-            file = pq.ParquetFile(stream, pre_buffer=False)
-            rows = BATCH_CELLS // max(file.metadata.num_columns, 8)
-            for batch in file.iter_batches(rows, [group], use_threads=False):
-                yield self._partitioned(Parsed.whole(flat_table(pa.table(batch))))
+            for table in parquet_files.batches(stream, group, self.reading, size):
+                yield self._partitioned(Parsed.whole(table))
+
+    @property
+    def _is_recoded(self) -> bool:
+        is_text = self.format in ("csv", "jsonl") and self.stored_as in (None, "document")
+        return is_text and self.reading.encoding != "utf-8"
+
+    @contextmanager
+    def _stored(self) -> Iterator[Any]:
+        with unpacking.unpacked(self.path, self.name) as (stream, _):
+            if self._is_recoded:
+                stream = pa.transcoding_input_stream(
+                    pa.PythonFile(stream, "r"), self.reading.encoding, "utf-8"
+                )
+            yield stream
 
     def _partitioned(self, parsed: Parsed) -> Parsed:
         table = parsed.table
@@ -201,14 +224,22 @@ class Source:
         line = rest[:80].splitlines()[0].decode(errors="replace")
         return InputError(f"{self.name}: a quote is never closed in the row that begins {line!r}.")
 
-    def _as_lines(self, stream: Any) -> io.BytesIO:
-        data = stream.read(_MOST_JSON_ARRAY + 1)
-        if len(data) > _MOST_JSON_ARRAY:
-            raise InputError(
-                f"{self.name} is one JSON array of over 256 MiB. Save it as JSON Lines."
-            )
-        try:
-            records = json.loads(data.decode("utf-8-sig"))
-        except RecursionError:
-            raise InputError(f"{self.name} is nested over {limits.NESTING} levels deep.") from None
-        return io.BytesIO("".join(json.dumps(record) + "\n" for record in records).encode())
+
+# A file is opened several times: to be looked at, sampled and cut.
+@lru_cache(maxsize=2)
+def _converted(source: Source, version: files.Entry) -> Callable[[], Any]:
+    with source._stored() as stream:
+        if source.stored_as == "xlsx":
+            return unpacking.held(workbooks.as_csv(stream, source.reading, source.name))
+        return unpacking.held(json_documents.as_lines(stream, source.reading))
+
+
+def with_last(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Each block, and whether only blank lines follow it."""
+    waiting: list[bytes] = []
+    for block in blocks:
+        if len(block) > 2**16 or block.strip(b"\r\n\t ,;|"):
+            yield from ((each, False) for each in waiting)
+            waiting = []
+        waiting.append(block)
+    yield from ((each, True) for each in waiting)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from catdrift.arrays import renumber, run_starts
+from catdrift.arrays import Floats, renumber, run_starts
 from catdrift.features.samples import Sample
 from catdrift.features.tokens import Tokens
 from catdrift.model.outcomes import ClusterProfile, Labeller, Labels, Method
@@ -19,8 +19,8 @@ from catdrift.model.outcomes import ClusterProfile, Labeller, Labels, Method
 class ClusterCount:
     """One cluster's rows. `example` is the nearest: its distance, its hash for ties, its text."""
 
-    rows: int
-    outliers: int
+    rows: float
+    outliers: float
     example: tuple[float, int, str]
 
 
@@ -32,6 +32,10 @@ class ClusterCounts:
     def of(cls, sample: Sample, labels: Labels, method: Method[Any]) -> Self:
         """From a sample that has all the rows, and the labels of its tokens."""
         tokens, weights = sample.tokens, sample.weights
+        if not weights.all():
+            if not len(counted := np.flatnonzero(weights)):
+                return cls({})
+            tokens, weights, labels = tokens.take(counted), weights[counted], labels.take(counted)
         ids, places = renumber(labels.cluster, int(labels.cluster.max()) + 1)
         least = np.full(len(ids), np.inf)
         np.minimum.at(least, places, labels.distance)
@@ -41,8 +45,8 @@ class ClusterCounts:
         chosen = order[run_starts(places[nearest][order])]
         examples = (method.show(tokens.row(row)) for row in nearest[chosen])
         found = zip(
-            np.bincount(places, weights).astype(int).tolist(),
-            np.bincount(places, weights * labels.outlier).astype(int).tolist(),
+            np.bincount(places, weights).tolist(),
+            np.bincount(places, weights * labels.outlier).tolist(),
             zip(least.tolist(), hashes[chosen].tolist(), examples, strict=True),
             strict=True,
         )
@@ -67,29 +71,31 @@ class ClusterCounts:
 
     @property
     def rows(self) -> int:
-        return sum(count.rows for count in self.clusters.values())
+        return sum(int(count.rows + 0.5) for count in self.clusters.values())
 
 
 def label_all(
-    tokens: Tokens, labeller: Labeller, method: Method[Any]
+    tokens: Tokens, labeller: Labeller, method: Method[Any], weights: Floats | None
 ) -> tuple[Labels, ClusterCounts]:
     """Each row's label. Rows repeat a great deal, so only the distinct ones are looked at."""
     distinct, places = tokens.distinct()
     labels = labeller.label(distinct)
-    return labels.take(places), ClusterCounts.of(Sample.of(distinct, places), labels, method)
+    return labels.take(places), ClusterCounts.of(
+        Sample.of(distinct, places, weights), labels, method
+    )
 
 
 def cluster_rows(cluster_counts: ClusterCounts, profile: ClusterProfile) -> list[dict[str, Any]]:
     """A window's rows of the `clusters` table."""
-    total = cluster_counts.rows
+    total = sum(count.rows for count in cluster_counts.clusters.values())
     return [
         {
             "cluster": cluster,
-            "row_count": count.rows,
+            "row_count": int(count.rows + 0.5),
             "share": count.rows / total,
             **profile.clusters[cluster],
             "example": count.example[2],
-            "outlier_count": count.outliers,
+            "outlier_count": int(count.outliers + 0.5),
         }
         for cluster, count in cluster_counts.clusters.items()
     ]

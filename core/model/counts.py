@@ -29,6 +29,7 @@ class Counts:
         exclusive: Whether a row has just one value in each column, as a record does.
         codes: For each distinct record and column, its value's place in `keys`, or one past the end.
         weights: How many of the window's rows each of those records stands for.
+        sets: The columns of tags, of which a record may have several. They are not paired.
     """
 
     names: Sequence[str]
@@ -40,6 +41,7 @@ class Counts:
     exclusive: bool
     codes: Ints | None = None
     weights: Floats | None = None
+    sets: Sequence[int] = ()
 
 
 def columns_of(keys: Hashes) -> Ints:

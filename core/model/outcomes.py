@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from catdrift.arrays import Flags, Floats, Ints, Texts
 from catdrift.features.samples import Sample
 from catdrift.features.tokens import Tokens
 from catdrift.model.counts import Counts
 
 MOST_REASONS = 10
+NO_CLUSTER = -1
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,18 @@ class Labeller(Protocol):
     def ids(self) -> Ints: ...
 
     def label(self, tokens: Tokens) -> Labels: ...
+
+
+class NoClusters:
+    """The labeller of a stream whose rows have all had a weight of zero so far."""
+
+    @property
+    def ids(self) -> Ints:
+        return np.zeros(0, int)
+
+    def label(self, tokens: Tokens) -> Labels:
+        count = len(tokens)
+        return Labels(np.full(count, NO_CLUSTER), np.zeros(count), np.zeros(count, bool))
 
 
 Model = TypeVar("Model")

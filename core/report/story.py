@@ -12,11 +12,11 @@ import pyarrow as pa
 from catdrift.features.plan import Plan
 from catdrift.features.times import DAY, SECOND
 from catdrift.model.step import FEWEST_ROWS
-from catdrift.parsers import UNITS
+from catdrift.parsers import MONTH, UNITS
 from catdrift.settings import Settings
 from catdrift.state.output import Output
 from catdrift.state.results import Results
-from catdrift.text import MISSING, counted, listed, percent
+from catdrift.text import MISSING, counted, listed, months_name, percent
 
 Row = dict[str, Any]
 WindowKey = tuple[str, str, int]
@@ -104,6 +104,8 @@ class Story:
                 else f"window {number} (from row {number * length + 1:,})"
             )
         start = self.start(number)
+        if months := self.plan.windows.months:
+            return months_name(start, months, short)
         day = f"{start:%a} {start.day} {start:%b %Y}" if short else f"{start.day} {start:%B %Y}"
         if length % DAY:
             return f"{day} {start:%H:%M:%S}".removesuffix("" if length % (60 * SECOND) else ":00")
@@ -250,7 +252,13 @@ class Story:
 
     def _at(self, window: Row | int, opening: bool = True) -> str:
         name = self.when(window)
-        word = "in" if not name[0].isdigit() else "at" if ":" in name else "on"
+        word = (
+            "in"
+            if self.plan.windows.months or not name[0].isdigit()
+            else "at"
+            if ":" in name
+            else "on"
+        )
         return f"{word.capitalize() if opening else word} {name}"
 
 
@@ -259,7 +267,8 @@ def _span(count: int, settings: Settings) -> str:
     if settings.window_rows:
         return f"{counted(count, 'window')} of {counted(settings.window_rows, 'row')}"
     length = settings.window or 1
-    name, size = next((name, size) for name, size in UNITS.items() if length % size == 0)
+    units = {"year": 12 * MONTH, "quarter": 3 * MONTH, "month": MONTH} | UNITS
+    name, size = next((name, size) for name, size in units.items() if length % size == 0)
     return (
         counted(count, name)
         if length == size

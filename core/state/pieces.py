@@ -16,7 +16,7 @@ from catdrift.io import files
 from catdrift.io.files import Entry
 from catdrift.io.packed import Packed, pack
 from catdrift.io.parsed import Parsed
-from catdrift.io.sources import Source
+from catdrift.io.sources import Source, with_last
 
 PIECE_BYTES = 8 * 2**20
 _HEAD_BYTES, _FEWEST_ROWS, _MOST_TRIED = 512, 20, 3
@@ -68,11 +68,11 @@ class ByteRange:
     size: int
     checksum: int
 
-    def parse(self, source: Source) -> Iterator[Parsed]:
+    def read(self, source: Source) -> bytes:
         block = files.read(source.path, self.start, self.size)
         if google_crc32c.value(block) != self.checksum:
             raise _changed(source)
-        return source.parse(block)
+        return block
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class RowGroup:
 
     def parse(self, source: Source) -> Iterator[Parsed]:
         yield from source.parse_group(self.number)
-        if files.stat(source.path).stamp != self.stamp:
+        if source.stat().stamp != self.stamp:
             raise _changed(source)
 
 
@@ -95,11 +95,14 @@ class Piece:
     source: Source
     number: int
     content: ByteRange | Packed[bytes] | RowGroup
+    is_last: bool = False
 
     def parse(self) -> Iterator[Parsed]:
-        if isinstance(self.content, Packed):
-            return self.source.parse(self.content.open())
-        return self.content.parse(self.source)
+        content, source = self.content, self.source
+        if isinstance(content, RowGroup):
+            return content.parse(source)
+        block = content.open() if isinstance(content, Packed) else content.read(source)
+        return source.parse(block, self.is_last)
 
 
 @dataclass(frozen=True)
@@ -152,8 +155,8 @@ def cut(source: Source, entry: Entry, marks: Marks, folder: str | None) -> Itera
         return Cut(moved, mended, "" if old.path == mark.path else old.name)
 
     if source.format == "parquet":
-        with source.explained(), files.open_read(source.path) as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        with source.open() as stream:
+            digest = _skip(stream, 2**63).hexdigest()
         if same := [old for old in marks.like(mark) if old.digest == digest]:
             yield going_on(same[0])
             return
@@ -220,15 +223,14 @@ def _rest(
     folder: str | None,
 ) -> Iterator[Piece | Cut]:
     length, tail = start.mark.length, 0
-    for number, block in enumerate(_digested(source.blocks(stream, PIECE_BYTES, begun), digest)):
+    blocks = _digested(source.blocks(stream, PIECE_BYTES, begun), digest)
+    for number, (block, is_last) in enumerate(with_last(blocks)):
         if source.is_seekable:
             yield Piece(
-                source,
-                number,
-                ByteRange(length, len(block), google_crc32c.value(block)),
+                source, number, ByteRange(length, len(block), google_crc32c.value(block)), is_last
             )
         else:
-            yield Piece(source, number, pack(block, folder))
+            yield Piece(source, number, pack(block, folder), is_last)
         length += len(block)
         unended = source.format != "avro" and block[-1:] not in b"\r\n"
         tail = len(block) if unended and any(map(len, source.parse(block))) else 0

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 
 import numpy as np
+import pyarrow.compute as pc
 
 from catdrift.deliveries.evidence import Counts
 from catdrift.deliveries.ledger import Ledger
@@ -20,13 +21,15 @@ def check_complete(output: Output, found: Ledger) -> None:
     """`found` is the whole input under the output's old settings. Damaged files say nothing."""
     manifest = output.saved_manifest()
     plan, held = manifest.plan, Counter[int]()
-    for path in Results(output.folder).paths("windows"):
+    # With weights, a window's `row_count` is not its number of rows.
+    table = "assignments" if plan.settings.weight else "windows"
+    for path in Results(output.folder).paths(table):
         with suppress(StateError):
-            for row in (
-                read_part(path, "windows").select(["branch", "window_id", "row_count"]).to_pylist()
-            ):
-                if row["branch"] == plan.settings.branches[0]:
-                    held[row["window_id"] if plan.windows.zone else 0] += row["row_count"]
+            part = read_part(path, table).filter(pc.field("branch") == plan.settings.branches[0])
+            how = ("window_id", "count") if plan.settings.weight else ("row_count", "sum")
+            counted = part.group_by("window_id", use_threads=False).aggregate([how]).to_pydict()
+            for window, count in zip(*counted.values(), strict=True):
+                held[window if plan.windows.zone else 0] += count
     rows = dict(
         zip(found.totals[:, 0].tolist(), found.totals[:, 2:].sum(axis=1).tolist(), strict=True)
     )

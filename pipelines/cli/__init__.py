@@ -19,9 +19,20 @@ from catdrift.errors import InputError
 from catdrift.pipelines.failures import report_error
 from catdrift.pipelines.memory import tune_memory
 from catdrift.pipelines.request import RUN_OPTIONS, Request
-from catdrift.settings import SETTINGS, option
+from catdrift.settings import FOR_FILES, SETTINGS, option
 
-_REPEATABLE = {"columns": ",", "ignore": ",", "exact": ",", "bin": ";"}
+_REPEATABLE = {"columns": ",", "ignore": ",", "exact": ",", "tags": ",", "bin": ";"}
+_ROLES = (
+    "time",
+    "time_format",
+    "timezone",
+    "weight",
+    "tags",
+    "sequence",
+    "item_separator",
+    "case",
+    "event",
+)
 
 
 def _options(declared: list[Field[Any]]) -> Callable[[Any], Any]:
@@ -71,7 +82,7 @@ def demo(name: str, output: str | None) -> None:
 
 @catdrift.command()
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@_options([SETTINGS[name] for name in ("time", "time_format", "encoding")])
+@_options([SETTINGS[name] for name in (*_ROLES, *FOR_FILES)])
 def inspect(inputs: tuple[str, ...], **given: Any) -> None:
     """Show the columns as understood, and a run command to paste."""
     from catdrift.pipelines.cli.inspect_command import show_inspection
@@ -93,8 +104,8 @@ def inspect(inputs: tuple[str, ...], **given: Any) -> None:
 def run(context: click.Context, **given: Any) -> None:
     """Cluster a stream window by window, and flag its drift.
 
-    INPUT is a file, folder or glob, local or gs://, of CSV, TSV, JSON Lines, Avro or Parquet; or
-    projects/P/subscriptions/S; or kafka://HOST:PORT/TOPIC.
+    INPUT is a file, folder or glob, local or gs://, of CSV, JSON, Excel, XES, Avro or Parquet; or - for
+    CSV on standard input; or projects/P/subscriptions/S; or kafka://HOST:PORT/TOPIC.
     """
     request = Request(settings=_typed_settings(given), beam_arguments=context.meta["beam"], **given)
     from catdrift.pipelines.cli.run_command import run_and_tell
@@ -113,12 +124,12 @@ def run(context: click.Context, **given: Any) -> None:
 @click.option(
     "--output", metavar="FILE", required=True, help="Ends in .csv, .jsonl, .avro or .parquet."
 )
-@_options([SETTINGS["encoding"]])
-def label(inputs: tuple[str, ...], model: str, output: str, encoding: str | None) -> None:
+@_options([SETTINGS[name] for name in FOR_FILES])
+def label(inputs: tuple[str, ...], model: str, output: str, **given: Any) -> None:
     """Write the input rows with their cluster. The model does not learn."""
     from catdrift.pipelines.cli.label_command import label_files
 
-    label_files(inputs, model, output, encoding)
+    label_files(inputs, model, output, _typed_settings(given))
 
 
 @catdrift.command()

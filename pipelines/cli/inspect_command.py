@@ -2,14 +2,17 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 
-from catdrift.features.times import SECOND
 from catdrift.io.inspection import MOST_COUNTED, inspect
 from catdrift.io.listing import existing_inputs
+from catdrift.model.alarms.judge import smallest_rise
+from catdrift.model.step import FEWEST_ROWS
 from catdrift.pipelines.cli.terminal import say, show_table
 from catdrift.settings import option
-from catdrift.text import counted
+from catdrift.text import counted, percent
+
+_EPOCH = datetime(1970, 1, 1)
 
 
 def show_inspection(inputs: Sequence[str], given: Mapping[str, str]) -> None:
@@ -28,20 +31,33 @@ def show_inspection(inputs: Sequence[str], given: Mapping[str, str]) -> None:
     say()
     unit = "sequence" if {"case", "sequence"} & set(found.settings) else "row"
     if found.span:
+        zone = given.get("timezone")
         first, last = (
-            f"{datetime.fromtimestamp(t // SECOND, UTC):%Y-%m-%d %H:%M}" for t in found.span
+            f"{_EPOCH + timedelta(microseconds=time):%Y-%m-%d %H:%M}" for time in found.span
         )
-        say(f"Times run from {first} to {last} UTC. To cut days in another zone, add --timezone.")
-        say(f"A window of {found.settings['window']} typically has {counted(found.typical, unit)}.")
+        hint = "" if zone else " To cut days in another zone, add --timezone."
+        say(f"Times run from {first} to {last} UTC.{hint}")
     else:
         say("No column holds times, so windows are counted in rows, in file order.")
-    paths = [f"./{path}" if path.startswith("-") else path for path in inputs]
+    window = found.settings.get("window") or f"{int(found.settings['window_rows']):,} rows"
+    say(
+        f"A window of {window} typically has {counted(found.typical, unit)}. {_power(found.typical)}"
+    )
+    for guess in found.guesses:
+        say(f"Guess: {guess}", "yellow")
+    paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in inputs]
     options = [part for name, value in found.settings.items() for part in (option(name), value)]
     say()
     say(
         " ".join(map(_quoted, ["catdrift", "run", *paths, *options, "--output", "catdrift-out"])),
         "bold",
     )
+
+
+def _power(rows: int) -> str:
+    if rows < FEWEST_ROWS:
+        return f"That is too few to judge, which takes {FEWEST_ROWS}."
+    return f"At best, that shows a value rise from 10% to {percent(smallest_rise(rows, 0.1))}."
 
 
 def _quoted(word: str) -> str:

@@ -1,18 +1,19 @@
 """`catdrift label`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from catdrift import labelled_files
 from catdrift.errors import InputError
 from catdrift.io import files
 from catdrift.io.listing import existing_inputs
 from catdrift.pipelines.cli.terminal import say
-from catdrift.settings import FORMATS, Settings
+from catdrift.settings import FORMATS
 from catdrift.state.output import MANIFEST, Output
 from catdrift.text import counted
 
 
-def label_files(inputs: Sequence[str], model: str, output: str, encoding: str | None) -> None:
+def label_files(inputs: Sequence[str], model: str, output: str, given: Mapping[str, Any]) -> None:
     format = output.rpartition(".")[2].lower()
     if format not in FORMATS:
         raise InputError(
@@ -20,8 +21,7 @@ def label_files(inputs: Sequence[str], model: str, output: str, encoding: str | 
         )
     entries = existing_inputs(inputs)
     _check_target(output, [entry.path for entry in entries], Output(files.absolute(model)))
-    encoding = Settings.of(encoding=encoding).encoding
-    rows, unlabelled = labelled_files.label_files(entries, Output(model), output, format, encoding)
+    rows, unlabelled = labelled_files.label_files(entries, Output(model), output, format, given)
     say(f"Wrote {counted(rows, 'row')} to {output}.")
     if unlabelled:
         say(

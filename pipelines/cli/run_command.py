@@ -10,6 +10,7 @@ from functools import partial
 from catdrift.deliveries.reconcile import Taken
 from catdrift.errors import CatdriftError
 from catdrift.io import files
+from catdrift.io.listing import FORMAT_NAMES
 from catdrift.pipelines import runners
 from catdrift.pipelines.cli.progress import progress_bar
 from catdrift.pipelines.cli.terminal import say, show_table
@@ -94,7 +95,7 @@ def _tell_run(job: Job, manifest: Manifest, as_demo: bool) -> None:
 def _tell_choices(job: Job) -> None:
     plan, settings = job.context.plan, job.context.plan.settings
     if job.skipped:
-        say(f"Skipping {listed(job.skipped, 3)}: not CSV, JSON Lines, Avro or Parquet.", "yellow")
+        say(f"Skipping {listed(job.skipped, 3)}: not data in {FORMAT_NAMES}.", "yellow")
     if job.request.is_streaming:
         say(
             f"Reading {job.request.inputs[0]}. Results appear in {job.request.output} as windows close."

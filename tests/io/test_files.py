@@ -17,6 +17,7 @@ from catdrift.io import files, input_sample
 from catdrift.io.first_plan import settle
 from catdrift.io.listing import list_inputs
 from catdrift.io.prepared import Origin, prepare
+from catdrift.io.reading import Reading
 from catdrift.io.sources import Source
 from catdrift.settings import Settings
 from catdrift.state import pieces
@@ -37,7 +38,7 @@ def understood(path, **settings):
     )
     plan, _ = settle(parsed, [entry])
     source, rows, rejected, count = (
-        Source.look_at(entry.path, parsed.encoding, plan.columns),
+        Source.look_at(entry.path, Reading.for_plan(plan)),
         [],
         [],
         0,

@@ -1,15 +1,21 @@
-"""The rhythm of the hours and the weekdays, as factors on each cell's level."""
+"""The rhythm of the hours, the weekdays and the months, as factors on each cell's level."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 import numpy as np
 
 from catdrift.arrays import Floats, Hashes, places_in
 from catdrift.model.alarms.deviance import TINY
+from catdrift.parsers import MONTH
 
 QUARTER, HOUR, DAY, WEEK = 900, 3_600, 86_400, 604_800
+YEAR = 12 * MONTH
+PERIODS = {DAY: "day", WEEK: "week", MONTH: "month", YEAR: "year"}
+# This many days at each end of a month have a slot.
+END_DAYS = 3
+_EPOCH = datetime(1970, 1, 1)
 # A factor starts at 1, as firmly as if this many independent rows and windows had shown that.
 PRIOR_ROWS, PRIOR_WINDOWS = 5, 2
 # A slot's evidence fades by this much each time that its hour comes round.
@@ -34,7 +40,7 @@ class Moment:
 
     @classmethod
     def of(cls, start: datetime, previous: Self | None) -> Self:
-        time = int((start.replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds())
+        time = int((start.replace(tzinfo=None) - _EPOCH).total_seconds())
         if previous is None:
             return cls(time)
         gap, spacing = time - previous.time, previous.spacing
@@ -48,9 +54,35 @@ class Moment:
         return QUARTER if 0 < self.spacing < HOUR else HOUR
 
     @property
-    def periods(self) -> list[int]:
-        """The cycles that are longer than a window."""
-        return [period for period in (DAY, WEEK) if self.spacing < period - HOUR]
+    def months(self) -> int:
+        """The calendar months in a window; 0 for other windows. A first one may be a month."""
+        if 0 < self.spacing < 28 * DAY or not _begins_month(self.time):
+            return 0
+        return max(round(self.spacing / MONTH), 1) * _begins_month(self.time - self.gap)
+
+    @property
+    def relative_length(self) -> float:
+        """A calendar window's length over the mean, which makes February short."""
+        if not (self.spacing and self.months):
+            return 1.0
+        end = np.datetime64(self.time, "s").astype("M8[M]") + self.months
+        return (int(end.astype("M8[s]").astype(int)) - self.time) / (self.months * MONTH)
+
+    @property
+    def slots(self) -> list[tuple[int, int]]:
+        """Each cycle that is longer than a window, with the window's place in it."""
+        cycles = [period for period in (DAY, WEEK) if self.spacing < period - HOUR]
+        found = [(period, self.time % period - self.time % self.slot_length) for period in cycles]
+        start = _EPOCH + timedelta(seconds=self.time)
+        if abs(self.spacing - DAY) <= HOUR:
+            soon = start + timedelta(days=END_DAYS)
+            if start.day <= END_DAYS:
+                found.append((MONTH, (start.day - 1) * DAY))
+            elif soon.month != start.month:
+                found.append((MONTH, (soon.day - 1 - END_DAYS) * DAY))
+        elif 0 < self.months < 12:
+            found.append((YEAR, (start.month - 1) * MONTH))
+        return found
 
     def days(self) -> float:
         """A window's length in days, up to one."""
@@ -59,10 +91,12 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """What one hour of the day, or of the week, has shown. Cells of under a row are left out.
+    """What an hour of the day or the week, a day of the month or a month of the year has shown.
+    Cells of under a row are left out.
 
     Attributes:
-        period: With `offset`, the cycle and where in it the slot starts, in seconds.
+        period: With `offset`, the cycle and where in it the slot starts, in seconds; for a
+            month's last days, back from its end.
         stats: For each cell: its factor, the rows that this rests on, and its latest rate.
         visits: How many times the hour has come round.
         time: With `window`, the start and the id of the latest window in it.
@@ -85,13 +119,18 @@ class Slot:
 
 @dataclass(frozen=True, eq=False)
 class Season:
-    """A slot, laid out over the cells of one window."""
+    """A slot, laid out over the cells of one window.
+
+    Attributes:
+        weekday: For a day of the month, the week's factor, which its stored rates are without.
+    """
 
     slot: Slot
     moment: Moment
     factor: Floats
     evidence: Floats
     latest: Floats
+    weekday: Floats | float = 1.0
 
     @property
     def is_new_visit(self) -> bool:
@@ -122,29 +161,41 @@ class Season:
         (cells,) = (rows >= 1).nonzero()
         if len(cells) > (most := MOST_CELLS * self.moment.slot_length // HOUR):
             (cells,) = (rows > np.partition(rows, -most - 1)[-most - 1]).nonzero()
+        stats = [*stats[:2], stats[2] / self.weekday]
         slot, kept = self.slot, np.array(stats, np.float32).take(cells, axis=1)
         visits = slot.visits + self.is_new_visit
         return Slot(slot.period, slot.offset, keys[cells], kept, visits, self.moment.time, window)
 
 
 def seasons(slots: tuple[Slot, ...], moment: Moment | None, keys: Hashes) -> list[Season]:
-    """The slots that a window falls in, the day's before the week's."""
+    """The slots that a window falls in, the shorter cycle's first."""
     if moment is None:
         return []
-    found = []
-    for period in moment.periods:
-        offset = moment.time % period - moment.time % moment.slot_length
+    found: list[Season] = []
+    for period, offset in moment.slots:
         slot = next((s for s in slots if s.offset == offset and s.period == period), None)
         slot = slot or Slot(period, offset, keys[:0], np.zeros((3, 0), np.float32))
         stats = _UNSEEN.repeat(len(keys) + 1, axis=1)
         stats[:, places_in(keys, slot.keys)] = slot.stats
-        found.append(Season(slot, moment, *stats[:, :-1]))
+        factor, evidence, latest = stats[:, :-1]
+        weekday = np.maximum(found[-1].factor, 1e-4) if period == MONTH else 1.0
+        found.append(Season(slot, moment, factor, evidence, latest * weekday, weekday))
     return found
 
 
 def with_slots(slots: tuple[Slot, ...], new: list[Slot]) -> tuple[Slot, ...]:
     taken = {(slot.period, slot.offset) for slot in new}
     return (*new, *(slot for slot in slots if (slot.period, slot.offset) not in taken))
+
+
+def is_first_round(found: list[Season]) -> bool:
+    """Whether the window's place in the week, or in the year, is new. Most streams' months have no
+    ends of their own, so those are not waited for."""
+    return any(not season.earlier_visits for season in found if season.slot.period != MONTH)
+
+
+def _begins_month(time: int) -> bool:
+    return not time % DAY and (_EPOCH + timedelta(seconds=time)).day == 1
 
 
 def _firmness(evidence: Floats, expected: Floats, dispersion: Floats) -> Floats:

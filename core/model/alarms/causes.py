@@ -81,7 +81,8 @@ def _leading_values(values: ValueCheck, chosen: Flags) -> Iterator[tuple[int, fl
             cell = int(cells[best])
             most = min(most, float(weights[cell])) if rank else most
             yield cell, most
-            total, left = total - seen[best], left - predicted.expected[cell]
+            if column not in values.counts.sets:
+                total, left = total - seen[best], left - predicted.expected[cell]
             cells = np.delete(cells, best)
 
 

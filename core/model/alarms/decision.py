@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from catdrift.model.alarms import wording
-from catdrift.model.alarms.calendar import DAY, Moment
+from catdrift.model.alarms.calendar import DAY, PERIODS, Moment
 from catdrift.model.alarms.causes import causes
 from catdrift.model.alarms.findings import Cause, Checks
 from catdrift.model.alarms.incidents import Incident, news, off_cells
@@ -13,6 +13,7 @@ from catdrift.model.alarms.rhythm import rate_base
 from catdrift.model.alarms.state import AlarmState
 from catdrift.model.counts import Counts
 from catdrift.model.outcomes import Change
+from catdrift.text import months_name
 
 MOST_INCIDENTS = 8
 
@@ -94,8 +95,7 @@ def decide(
                 abs(check.cells.seen - then) < abs(check.cells.seen - check.prediction.expected) / 2
             )
             if (repeats & check.rhythm & nearer).any():
-                period = "day" if season.slot.period == DAY else "week"
-                summary = f"As at this time of the {period} before."
+                summary = f"As at this time of the {PERIODS[season.slot.period]} before."
                 return Judgement(summary=summary, like_window=season.slot.window), incidents
     return Judgement(), incidents
 
@@ -137,5 +137,7 @@ def _sentence(cause: Cause, seen: Observation) -> str:
 def _name(seen: Observation, moment: Moment | None) -> str:
     if seen.start is None or moment is None:
         return f"window {seen.window}"
+    if moment.spacing and moment.months:
+        return months_name(seen.start, moment.months)
     day = f"{seen.start.day} {seen.start:%B %Y}"
     return f"{day} {seen.start:%H:%M}" if moment.spacing < DAY or moment.time % DAY else day

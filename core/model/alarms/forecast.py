@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from catdrift.arrays import Flags, Floats, Hashes, Ints, places_in
-from catdrift.model.alarms.calendar import Moment, Season, Slot, seasons
+from catdrift.model.alarms.calendar import Moment, Season, Slot, is_first_round, seasons
 from catdrift.model.alarms.deviance import TINY, deviance
 
 # Half a row, so that nothing is ever thought impossible.
@@ -175,7 +175,7 @@ def predict(forecast: Forecast, cells: Cells, moment: Moment | None, wary: bool)
         dispersion = (stats.squares + pooled) / (stats.windows + POOLED_WINDOWS)
     else:
         dispersion = (stats.squares + 1) / (stats.windows + 1)
-    age = 1 if found and not found[-1].earlier_visits else max(forecast.windows, 1)
+    age = 1 if is_first_round(found) else max(forecast.windows, 1)
     dispersion = np.maximum(dispersion, 1 + (FIRST_SWAY / age) ** 2 * chance)
     if cells.steady:
         dispersion = np.ones(len(level))

@@ -5,11 +5,12 @@ from datetime import datetime
 
 import numpy as np
 
-from catdrift.model.alarms.calendar import Moment
+from catdrift.model.alarms.calendar import Moment, is_first_round
 from catdrift.model.alarms.check import NARROW, Check, Limits
 from catdrift.model.alarms.decision import Judgement, Observation, decide, has_settled
+from catdrift.model.alarms.deviance import surprise
 from catdrift.model.alarms.findings import Checks
-from catdrift.model.alarms.learning import learn
+from catdrift.model.alarms.learning import LEVEL_FADING, learn
 from catdrift.model.alarms.pairs import PairCheck
 from catdrift.model.alarms.rules import Rules
 from catdrift.model.alarms.state import LEAST_ROWS, AlarmState
@@ -73,6 +74,14 @@ def forecast_rows(state: AlarmState, start: datetime | None) -> float | None:
     )
 
 
+def smallest_rise(rows: int, share: float) -> float:
+    """The share to which a value must rise to alarm, in a stream that varies by chance alone."""
+    shares = np.linspace(share, 1, 801)
+    z = surprise(shares * rows, np.full(801, share * rows), 1 / LEVEL_FADING, rows, np.ones(801))
+    least = max(LEAST_ROWS / rows, Rules().least_share)
+    return float(shares[(z > VALUE_LIMIT) & (shares - share >= least - 1e-9)].min(initial=1))
+
+
 def _expected_rows(volume: Check | None) -> float | None:
     return float(volume.prediction.expected[0]) if volume and volume.forecast.windows else None
 
@@ -104,8 +113,7 @@ def _checks(
 
 def _is_on_trial(checks: Checks) -> bool:
     return any(
-        check.forecast.windows <= TRIAL_WINDOWS
-        or any(not season.earlier_visits for season in check.prediction.seasons)
+        check.forecast.windows <= TRIAL_WINDOWS or is_first_round(check.prediction.seasons)
         for check in checks.of_cells[:2]
     )
 

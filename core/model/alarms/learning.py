@@ -1,5 +1,6 @@
 """A forecast after one more window. An incident must not become the norm, but a rhythm must."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -123,13 +124,13 @@ def _with_incident(stats: Stats, check: Check, window: int) -> Stats:
 
 
 def _slots(check: Check, level: Floats, clipped: Floats, window: int) -> list[Slot]:
-    """The day's slot learns what the level left over, and the week's what the day's did."""
+    """The first slot learns what the level left over, and each other what those before it did."""
     predicted, seen = check.prediction, check.cells.seen
     factors = [season.factor for season in predicted.seasons]
     plain, rate = predicted.exposure * level, seen / (rate_base(check.cells, predicted) + TINY)
     unexplained, slots = check.off | check.rhythm, []
     for index, season in enumerate(predicted.seasons):
-        expected = plain * factors[1 - index] if len(factors) > 1 else plain
+        expected = math.prod(factors[:index] + factors[index + 1 :], start=plain)
         if check.calm:
             factor, evidence = season.learned(clipped, expected, predicted.dispersion)
         else:

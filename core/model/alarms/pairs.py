@@ -151,6 +151,7 @@ def _reviewed(old: Pairs, values: ValueCheck) -> Pairs:
     rows = check.forecast.stats.seen + check.cells.seen
     rows = np.where(np.isin(keys, old.lines), rows * _HYSTERESIS + TINY, rows) * ~values.unknown
     sizes = np.bincount(columns, rows > 0)
+    sizes[list(values.counts.sets)] = 0
     varying = np.flatnonzero(sizes > 1)
 
     def lines_up_to(most: int) -> Flags:

@@ -79,6 +79,8 @@ class ValueCheck:
             # What a first window had only a few of stands for what a second will have anew.
             known = seen >= _RARE_ROWS if not forecast.windows else ~arrived | (seen >= limits.rows)
             seen[unknown] = np.maximum(total - np.bincount(columns, seen * (known | muted)), 0)
+            if counts.sets:
+                seen[unknown & np.isin(columns, counts.sets)] = 0
             watched &= ~unknown | (seen > forecast.level * total)
 
         def exposure(level: Floats, factor: Floats | float) -> Floats:
@@ -93,7 +95,9 @@ class ValueCheck:
                 left = 1 - np.bincount(columns, seen * muted) / total
                 usually_left = np.maximum(1 - np.bincount(columns, level * muted), TINY)
                 rows = np.minimum(rows / usually_left, total) * left
-            return (rows / (np.bincount(columns, own * factor) + TINY) + TINY).take(columns)
+            shared = rows / (np.bincount(columns, own * factor) + TINY) + TINY
+            shared[list(counts.sets)] = total
+            return shared.take(columns)
 
         # In a column of a few fixed values, how much those sway says nothing of a new one.
         unseen, missing = stats.seen < _FORGOTTEN, values.spellings == MISSING

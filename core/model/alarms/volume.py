@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from catdrift.model.alarms.calendar import DAY, WEEK, Moment
+from catdrift.model.alarms.calendar import PERIODS, WEEK, Moment
 from catdrift.model.alarms.check import Check, Limits
 from catdrift.model.alarms.deviance import TINY
 from catdrift.model.alarms.forecast import Cells, Forecast
@@ -37,10 +37,11 @@ def check_volume(
     """`leeway` is a factor on `LEAST_SHARE`. With `steady`, the count's usual sway is no excuse."""
     if steady:
         limits = replace(limits, rows=limits.rows / 2)
+    exposure = _EXPOSURE * moment.relative_length
 
     def against(forecast: Forecast, least: float) -> Check:
         seen, flags = np.array([float(rows)]), np.array([watched])
-        cells = Cells(seen, np.zeros(1, int), None, lambda *_: _EXPOSURE, flags, steady=steady)
+        cells = Cells(seen, np.zeros(1, int), None, lambda *_: exposure, flags, steady=steady)
         return Check.of(forecast, cells, moment, replace(limits, rows=least))
 
     check = against(forecast, limits.rows)
@@ -63,7 +64,7 @@ def check_volume(
 def most_expected(forecast: Forecast) -> float:
     """A bound on the rows that any window would be expected to have."""
     rows = float(forecast.level[0] * _EXPOSURE[0]) if forecast.windows else 0.0
-    for period in (DAY, WEEK):
+    for period in PERIODS:
         factors = (slot.stats[0].max(initial=1) for slot in forecast.slots if slot.period == period)
         rows *= float(max(factors, default=1))
     return rows

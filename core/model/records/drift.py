@@ -100,9 +100,12 @@ class Comparison:
     def noise(self) -> float:
         """The score's mean in a calm stream, plus three of its standard deviations."""
         regime, rows, labels = self.regime, self.data.rows, self.fit.labels
-        fields = rows.codes.shape[1]
         certainty = squared(regime.frequencies)
-        overfit = 2 / regime.size * float((fields - certainty)[self.fit.sizes > 0].sum())
+        overfit = (
+            2
+            / regime.size
+            * float(np.maximum(rows.mean_size - certainty, 0)[self.fit.sizes > 0].sum())
+        )
         own = rows.own_dot(regime.frequencies, labels)
         blur = _deviation(certainty[labels] - own, rows.weights)
         shift = self._shift_noise(regime.mean, regime.size)
@@ -114,7 +117,7 @@ class Comparison:
     def _shift_noise(self, before: Floats, size: int) -> float:
         rows, rarity = self.data.rows, 1 / self.data.size + 1 / size
         along = rows.dot((self.data.mean - before)[None])[:, 0]
-        mean = (rows.codes.shape[1] - float(squared(before))) * rarity
+        mean = max(rows.mean_size - float(squared(before)), 0) * rarity
         return mean + 3 * float(np.sqrt(rarity)) * _deviation(along, rows.weights)
 
 

@@ -26,11 +26,21 @@ class OneHot:
         codes: For each row and field, the value's place; `width` for a value left out.
         weights: How many rows each stands for.
         fields: The field of each value, in ascending order.
+        sizes: With tags, each row's number of values. Its other `codes` are `width`.
     """
 
     codes: Ints
     weights: Floats
     fields: Ints
+    sizes: Ints | None = None
+
+    @property
+    def mean_size(self) -> float:
+        return float(
+            self.codes.shape[1]
+            if self.sizes is None
+            else np.average(self.sizes, weights=self.weights)
+        )
 
     @property
     def width(self) -> int:
@@ -64,6 +74,10 @@ class OneHot:
         padded = np.zeros((len(vectors), self.width + 1))
         padded[:, :-1] = vectors
         cells = self.codes + (labels * (self.width + 1))[:, None]
+        if (
+            self.sizes is not None
+        ):  # Added in order, so that unused places cannot change a last bit.
+            return padded.ravel().take(cells).cumsum(axis=1)[:, -1]
         return np.einsum("ij->i", padded.ravel().take(cells))
 
     def value_counts(self, labels: Ints, k: int, rows: Ints | slice = slice(None)) -> Floats:
@@ -75,7 +89,8 @@ class OneHot:
 
     def reweighted(self, weights: Floats) -> Self:
         kept = np.flatnonzero(weights)
-        return type(self)(self.codes[kept], weights[kept], self.fields)
+        sizes = None if self.sizes is None else self.sizes[kept]
+        return type(self)(self.codes[kept], weights[kept], self.fields, sizes)
 
 
 @dataclass(frozen=True, eq=False)

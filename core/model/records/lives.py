@@ -153,7 +153,8 @@ def _name(
             f"{columns[f]} = {word}"
             for f, word in zip(fields, vocabulary.spellings[values], strict=True)
         )
-        if len(set(fields)) == len(fields) and (text := ", ".join(claims)) not in taken:
+        is_possible = len(set(fields)) == len(fields) or shares[values].min() > TRUE  # As tags are.
+        if is_possible and (text := ", ".join(claims)) not in taken:
             return Name(text, vocabulary.keys[values])
     return None
 

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from catdrift.arrays import Floats, Ints
-from catdrift.features.fields import Field
+from catdrift.features import tags
+from catdrift.features.fields import Field, tag_columns
 from catdrift.features.samples import Sample
 from catdrift.model import lineage
 from catdrift.model.counts import Counts
@@ -24,7 +25,7 @@ from catdrift.model.records.seeding import (
     fresh_start,
     unless_as_good,
 )
-from catdrift.model.records.vocabulary import Encoded, Vocabulary, encode, value_keys
+from catdrift.model.records.vocabulary import Encoded, Vocabulary, cells_of, encode
 from catdrift.settings import Settings
 from catdrift.text import MISSING
 
@@ -81,8 +82,7 @@ class RecordMethod:
     ) -> tuple[RecordModel, tuple[Event, ...]]:
         """Take each of the sample's rows to be in the cluster that `labels` gives it."""
         data = self._encode(sample)
-        keys, _, cells = value_keys(sample.tokens, self._exact)
-        rows = replace(data.rows, codes=data.vocabulary.places(keys)[cells], weights=sample.weights)
+        rows = cells_of(sample.tokens, self._kinds).over(data.vocabulary, sample.weights)
         fit = kernel.fit_partition(rows, labels, self.alpha)
         ids = np.arange(len(fit.sizes))
         model = RecordModel(
@@ -145,7 +145,7 @@ class RecordMethod:
         data = self._encode(sample)
         counts = self._counts(data.vocabulary, data.mean, data.size, sample.row_count)
         weights = data.rows.weights * (sample.row_count / data.rows.weights.sum())
-        return replace(counts, codes=data.rows.codes, weights=weights)
+        return replace(counts, codes=data.rows.codes[:, : len(self.fields)], weights=weights)
 
     def recent_counts(self, model: RecordModel) -> Counts:
         regime = model.regime
@@ -163,7 +163,7 @@ class RecordMethod:
     def labeller(self, model: RecordModel) -> RecordLabeller:
         regime = model.regime
         learned = regime.vocabulary, regime.ids, regime.profiles, regime.earlier, regime.reach()
-        return RecordLabeller(*learned, self._exact, self.alpha, self.beta)
+        return RecordLabeller(*learned, self._kinds, self.alpha, self.beta)
 
     def describe(self, model: RecordModel, sample: Sample) -> ClusterProfile:
         data = self._encode(sample)
@@ -172,15 +172,15 @@ class RecordMethod:
 
     def show(self, words: list[str]) -> str:
         pairs = zip(self._names, words, strict=True)
-        return ", ".join(f"{name} = {word or MISSING}" for name, word in pairs)
+        return ", ".join(f"{name} = {tags.shown(word) or MISSING}" for name, word in pairs)
 
     @cached_property
     def _names(self) -> list[str]:
         return [field.name for field in self.fields]
 
     @cached_property
-    def _exact(self) -> tuple[bool, ...]:
-        return tuple(field.kind == "exact" for field in self.fields)
+    def _kinds(self) -> tuple[str, ...]:
+        return tuple(field.kind for field in self.fields)
 
     @cached_property
     def _most_values(self) -> int:
@@ -191,13 +191,20 @@ class RecordMethod:
         counts = (shares * size).round(6)
         spell = values.spellings.take
         return Counts(
-            self._names, values.keys, counts, spell, float(size), float(rows / size), True
+            self._names,
+            values.keys,
+            counts,
+            spell,
+            float(size),
+            float(rows / size),
+            True,
+            sets=tag_columns(self.fields),
         )
 
     # A window is clustered, then counted, then described.
     @lru_cache(maxsize=1)  # noqa: B019
     def _encode(self, sample: Sample) -> Encoded:
-        return encode(sample, self._exact, self._most_values)
+        return encode(sample, self._kinds, self._most_values)
 
     def _fit_afresh(self, data: Encoded, is_first: bool) -> kernel.Fit:
         return fresh_start(data.rows, self.k, self.alpha, self.seed, self.seeding, is_first)

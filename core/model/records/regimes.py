@@ -10,7 +10,7 @@ from catdrift.features.tokens import Tokens
 from catdrift.model import thresholds
 from catdrift.model.outcomes import Labels
 from catdrift.model.records.kernel import Fit, OneHot, continued_costs, squared
-from catdrift.model.records.vocabulary import Encoded, Vocabulary, value_keys
+from catdrift.model.records.vocabulary import Encoded, Vocabulary, cells_of
 
 OUTLIER_DEVIATIONS = 3
 MOST_RETIRED_CELLS = 500_000
@@ -31,14 +31,12 @@ class RecordLabeller:
     profiles: Floats
     earlier: Floats
     reach: Floats
-    exact: tuple[bool, ...]
+    kinds: tuple[str, ...]
     alpha: float
     beta: float
 
     def label(self, tokens: Tokens) -> Labels:
-        keys, _, cells = value_keys(tokens, self.exact)
-        codes = self.vocabulary.places(keys).take(cells)
-        rows = OneHot(codes, np.ones(len(codes)), self.vocabulary.fields)
+        rows = cells_of(tokens, self.kinds).over(self.vocabulary, np.ones(len(tokens)))
         labels = self.nearest(rows)
         distance = distances(rows, self.profiles, labels)
         return Labels(self.ids[labels], distance, distance > self.reach[labels])
@@ -141,8 +139,10 @@ def retire(regime: Regime, retired: tuple[Regime, ...]) -> tuple[Regime, ...]:
 
 
 def distances(rows: OneHot, profiles: Floats, labels: Ints) -> Floats:
-    """d_g: each row's distance from its own cluster, from 0 to the number of fields."""
-    return rows.codes.shape[1] - rows.own_dot(profiles, labels)
+    """d_g: each row's distance from its own cluster, from 0 to its number of values."""
+    return (rows.codes.shape[1] if rows.sizes is None else rows.sizes) - rows.own_dot(
+        profiles, labels
+    )
 
 
 def _spread(rows: OneHot, fit: Fit) -> Floats:

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from catdrift.arrays import (
     Floats,
@@ -16,6 +17,7 @@ from catdrift.arrays import (
     renumber,
     run_starts,
 )
+from catdrift.features import tags
 from catdrift.features.samples import Sample, merge_equal
 from catdrift.features.tokens import Tokens
 from catdrift.hashing import hash_spans, hash_texts
@@ -86,47 +88,81 @@ class Encoded:
     def over(self, vocabulary: Vocabulary) -> Self:
         """The same rows, encoded against another vocabulary."""
         places = np.append(vocabulary.places(self.vocabulary.keys), np.int32(len(vocabulary)))
-        rows = OneHot(places.take(self.rows.codes), self.rows.weights, vocabulary.fields)
+        rows = OneHot(
+            places.take(self.rows.codes), self.rows.weights, vocabulary.fields, self.rows.sizes
+        )
         mean = np.bincount(places[:-1], self.mean, len(vocabulary) + 1)[:-1].astype(
             float, copy=False
         )
         return type(self)(vocabulary, rows, mean, self.size)
 
 
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Records as places among their distinct pairs of field and word.
+
+    Attributes:
+        keys: With `codes`, each pair's key, and its word's place in `words`.
+        places: For each record, its pairs. Where it has fewer tags than another, one past the end.
+        sizes: Each record's number of values, if that varies.
+    """
+
+    keys: Hashes
+    codes: Ints
+    words: pa.StringArray
+    places: Ints
+    sizes: Ints | None
+
+    def over(self, vocabulary: Vocabulary, weights: Floats, rows: Ints | None = None) -> OneHot:
+        known = np.append(vocabulary.places(self.keys), np.int32(len(vocabulary)))
+        places = self.places if rows is None else self.places.take(rows, axis=0)
+        sizes = self.sizes if rows is None or self.sizes is None else self.sizes[rows]
+        return OneHot(known.take(places), weights, vocabulary.fields, sizes)
+
+
 # A window's rows are encoded to be learned from, and again to be labelled.
 @lru_cache(maxsize=1)
-def value_keys(tokens: Tokens, exact: tuple[bool, ...]) -> tuple[Hashes, Ints, Ints]:
-    """The key and the word of each distinct pair of field and word, and each cell's pair."""
-    width = max(len(tokens.words), 1)
-    cells = tokens.codes.reshape(-1, len(exact)) + np.arange(len(exact)) * width
-    pairs, places = renumber(cells, len(exact) * width)
-    fields, words = np.divmod(pairs, width)
-    hashes = folded_hashes(tokens.words)[words]
-    if any(exact):
-        hashes = np.where(np.take(exact, fields), hash_texts(tokens.words)[words], hashes)
-    return keys_of(fields, hashes), words, places
+def cells_of(tokens: Tokens, kinds: tuple[str, ...]) -> Cells:
+    """`kinds` are those of the fields."""
+    grid, words = tokens.codes.reshape(-1, len(kinds)), tokens.words
+    owners: Ints = np.arange(len(kinds))
+    if has_tags := "tags" in kinds:
+        grid, owners, words = tags.opened(
+            grid, words, [n for n, k in enumerate(kinds) if k == "tags"]
+        )
+    width, sizes = max(len(words), 1), None
+    cells, bound = grid + owners * width, len(kinds) * width
+    if has_tags:
+        cells[grid == tags.NO_TAG], sizes = bound, (grid != tags.NO_TAG).sum(axis=1)
+    pairs, places = renumber(cells, bound + 1)
+    fields, codes = np.divmod(pairs[pairs < bound] if has_tags else pairs, width)
+    hashes = folded_hashes(words)[codes]
+    if "exact" in kinds:
+        hashes = np.where(np.take(kinds, fields) == "exact", hash_texts(words)[codes], hashes)
+    return Cells(keys_of(fields, hashes), codes, words, places.reshape(cells.shape), sizes)
 
 
-def encode(sample: Sample, exact: tuple[bool, ...], most_values: int) -> Encoded:
+def encode(sample: Sample, kinds: tuple[str, ...], most_values: int) -> Encoded:
     """A sample's rows over its own values. Past `most_values` in a field, the rarest are left out.
 
     A value that is spelled in several ways is shown in its commonest spelling.
     """
-    keys, words, cells = value_keys(sample.tokens, exact)
-    counts = np.bincount(cells.ravel(), sample.weights.repeat(len(exact)))
-    spellings = sample.tokens.words.to_numpy(zero_copy_only=False)[words]
+    cells = cells_of(sample.tokens, kinds)
+    keys, (count, width) = cells.keys, cells.places.shape
+    counts = np.bincount(cells.places.ravel(), sample.weights.repeat(width))[: len(keys)]
+    spellings = cells.words.to_numpy(zero_copy_only=False)[cells.codes]
     spellings[spellings == ""] = MISSING
     order = keys.argsort()
     firsts = run_starts(keys[order])
     if len(firsts) < len(keys):
-        order = np.lexsort((hash_texts(sample.tokens.words)[words], -counts, keys))
+        order = np.lexsort((hash_texts(cells.words)[cells.codes], -counts, keys))
     totals = np.add.reduceat(counts[order], firsts)
     seen = Vocabulary(keys[order[firsts]], spellings[order[firsts]])
     vocabulary = seen.commonest(totals, most_values)
 
-    hashes = hash_spans(keys.take(cells).ravel(), sample.tokens.offsets)
-    distinct, weights = merge_equal(hashes, sample.weights)
-    rows = OneHot(
-        vocabulary.places(keys).take(cells.take(distinct, axis=0)), weights, vocabulary.fields
+    spelled = np.append(keys, np.uint64(0)).take(cells.places).ravel()
+    distinct, weights = merge_equal(
+        hash_spans(spelled, np.arange(count + 1) * width), sample.weights
     )
+    rows = cells.over(vocabulary, weights, distinct)
     return Encoded(vocabulary, rows, vocabulary.adopt(totals, seen) / weights.sum(), sample.size)
