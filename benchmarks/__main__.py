@@ -14,6 +14,7 @@ NAMES = (
     "sequences",
     "speed",
     "scale",
+    "formats",
     "recovery",
     "nightly",
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -56,10 +57,11 @@ def find_parts(columns: Sequence[str], samples: Sequence[pa.Array]) -> tuple[Tim
     parts: list[TimePart] = []
     for column, sample in zip(columns, samples, strict=True):
         texts = pc.utf8_trim_whitespace(sample.unique())
-        numbers = parse_numbers(texts)
+        numbers = parse_numbers(texts := texts.filter(pc.not_equal(texts, "")))
         most = numbers[~np.isnan(numbers)].max(initial=0)
         unit = unit_named(column)
-        if _mostly(texts, r"(?i)^\d\d?(:\d\d|\.\d\d\.\d\d$| ?[ap]m)"):
+        is_dotted = _mostly(texts, r"^\d\d?\.\d\d\.\d\d$") and (parts or "time" in column.lower())
+        if is_dotted or _mostly(texts, r"(?i)^\d\d?(:\d\d| ?[ap]m)"):
             unit = "clock"
         elif _mostly(texts, r"\d[-/. ]\w+[-/. ]\d|\d, \d{4}|^\d{8}$"):
             unit = "date"
@@ -85,9 +87,10 @@ def joined(parts: Sequence[TimePart], columns: Sequence[pa.Array]) -> pa.Array:
         for part, column in zip(parts, columns, strict=True)
     }
     date, clock = _date(own), _clock(own)
-    if clock is None:
-        return date
-    return pc.if_else(pc.equal(clock, ""), "", pc.binary_join_element_wise(date, clock, " "))
+    lacking = reduce(pc.or_, (pc.equal(column, "") for column in own.values()))
+    return pc.if_else(
+        lacking, "", date if clock is None else pc.binary_join_element_wise(date, clock, " ")
+    )
 
 
 def _is_whole(units: list[str]) -> bool:
@@ -135,7 +138,7 @@ def _clock(own: dict[str, pa.Array]) -> pa.Array | None:
         clock = pc.replace_substring_regex(own["clock"], r"^(\d\d?)\.(\d\d)\.", r"\1:\2:")
         return pc.replace_substring_regex(clock, r"(?i)^(\d\d?)( ?[ap]m)$", r"\1:00\2")
     for unit in {"hhmm", "hhmmss"} & set(own):
-        digits = pc.if_else(pc.equal(own[unit], ""), "", pc.utf8_lpad(own[unit], len(unit), "0"))
+        digits = pc.utf8_lpad(own[unit], len(unit), "0")
         return pc.utf8_rtrim(pc.replace_substring_regex(digits, r"\d\d", r"\0:"), ":")
     if "hour" not in own:
         return None

@@ -94,9 +94,7 @@ def inspect(entries: Sequence[Entry], given: Mapping[str, str]) -> Inspection:
         typed["window"], typical = lengths.window(seconds, weights, plan.settings.timezone)
         if calendar := _calendar_columns(plan, parsers.window(typed["window"])):
             typed["ignore"] = ",".join(calendar)
-            guesses.append(
-                f"Leave out {listed(calendar)}, which would only follow the calendar."
-            )
+            guesses.append(f"Leave out {listed(calendar)}, which would only follow the calendar.")
             plan = replace(plan, fields=tuple(f for f in plan.fields if f.name not in calendar))
     else:
         for name in ("time", "time_format"):
@@ -138,7 +136,7 @@ def _calendar_columns(plan: Plan, window: int) -> list[str]:
     found = [
         field.name
         for field in plan.fields
-        if window <= spans.get(unit_named(field.name) or "", 0) and len(field.name) > 1
+        if (window <= spans.get(unit_named(field.name) or "", 0) and len(field.name) > 1)
         or (field.kind == "bins" and fold_name(field.name) == "date")
     ]
     return found if len(found) < len(plan.fields) else []

@@ -45,10 +45,16 @@ def window(seconds: Ints, weights: Floats, zone: str) -> tuple[str, int]:
         if (length := parsers.window(name)) >= 0.9 * step or name == _WINDOWS[-1]:
             # With over a week of rows, days say more than hours, and need no rhythm learned first.
             if length >= _DAY or np.ptp(seconds) < ENOUGH_WINDOWS * _DAY:
-                options.append((name, _sizes(Windows(length * SECOND, zone).of(seconds * SECOND), weights)))
+                options.append(
+                    (name, _sizes(Windows(length * SECOND, zone).of(seconds * SECOND), weights))
+                )
 
     def having(windows: int, rows: int) -> list[tuple[str, Floats]]:
-        return [o for o in options if windows <= len(o[1]) <= MOST_WINDOWS and np.quantile(o[1], 0.3) >= rows]
+        return [
+            o
+            for o in options
+            if windows <= len(o[1]) <= MOST_WINDOWS and np.quantile(o[1], 0.3) >= rows
+        ]
 
     name, sizes = next(
         chain(

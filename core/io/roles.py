@@ -111,7 +111,9 @@ class Roles:
 
     def _time_of_day(self, date: Values) -> list[Values]:
         """The columns that say when in the day, if this has only dates."""
-        if date.share_matching(r"\d:\d\d|^\d{9,}") > date.share_matching(r"[t ]00:00(:00(\.0+)?)?z?$"):
+        if date.share_matching(r"\d:\d\d|^\d{9,}") > date.share_matching(
+            r"[t ]00:00(:00(\.0+)?)?z?$"
+        ):
             return []
         clocks = [each for each in self.values if each.share_matching(_CLOCK) > 0.9]
         clocks.sort(key=lambda each: -len(set(_words(each.name)) & set(_words(date.name))))
@@ -244,7 +246,9 @@ class Roles:
         )
         is_unique = distinct >= 0.98 * len(self.sample.table)
         is_dated = any(each.is_time for each in others)
-        sizes = (len(e.counts) for e in others if e.is_time or not (is_dated and unit_named(e.name)))
+        sizes = (
+            len(e.counts) for e in others if e.is_time or not (is_dated and unit_named(e.name))
+        )
         is_grid = is_unique and 2 * distinct >= prod(sizes)
         has_ids = any(e.is_id_like and not (e.is_time or e.is_row_number) for e in self.free)
         if has_ids and best not in weights and fold_name(best.name) not in ("count", "n"):

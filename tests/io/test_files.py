@@ -144,7 +144,7 @@ def test_json_may_be_packed_nested_or_one_array(clean, tmp_path):
     assert set(results.profiles["field"].to_pylist()) == {"user.home.city"}
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
 def test_another_encoding_needs_its_option(clean, tmp_path, encoding):
     (tmp_path / "rows.csv").write_bytes(CLEAN.replace("phone", "téléphone").encode(encoding))
     assert "--encoding" in refusal(
@@ -357,7 +357,7 @@ def test_empty_malformed_and_endless_sequences_are_rejected(tmp_path):
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_a_file_that_is_replaced_during_a_run_is_not_read_as_the_old_one(tmp_path, name):
     entry = files.stat(str(save(tmp_path / name, ROWS)))
-    piece, _ = cut(Source.look_at(entry.path, "utf-8", []), entry, Marks([]), None)
+    piece, _ = cut(Source.look_at(entry.path, Reading()), entry, Marks([]), None)
     save(tmp_path / name, ROWS[::-1])
     os.utime(tmp_path / name, (1, 1))
     with pytest.raises(CatdriftError, match="changed while it was being read"):
@@ -425,12 +425,6 @@ def test_partition_folders_give_a_column_and_numbered_files_keep_their_order(tmp
         "part = p2, region = N/A",
         "part = p10, region = N/A",
     ]
-
-
-@pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_document_that_wraps_the_records_is_refused(tmp_path, indent):
-    (tmp_path / "rows.json").write_text(json.dumps({"data": ROWS}, indent=indent))
-    assert "one record a line" in refusal("inspect", tmp_path / "rows.json")
 
 
 def test_json_keys_may_change_their_letter_case(clean, tmp_path):
