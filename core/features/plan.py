@@ -49,7 +49,9 @@ class Plan:
         whole = match_column(settings.time or "", known)
         columns = () if whole else parsers.names(settings.time or "")
         parts = find_parts(columns, list(map(values, columns))) if len(columns) > 1 else ()
-        decimal = settings.decimal or Values.of("", values(settings.weight or "")).decimal
+        decimal = settings.decimal or _decimal_of(
+            Values.of(settings.weight or "", values(settings.weight or ""))
+        )
         return cls(settings, time_parts=parts, weight_decimal=decimal)
 
     @classmethod
@@ -156,6 +158,21 @@ class Plan:
     def idle_gap(self, branch: str) -> int:
         """How long after a window's end one of its cases may still go on."""
         return (self.settings.idle_gap or 0) * SECOND if branch == "sequences" else 0
+
+
+def _decimal_of(weights: Values) -> str:
+    """Bins come out alike whichever way 1.250 is read, but weights do not."""
+    pointed = weights.share_matching(r"\.")
+    if (
+        pointed
+        and pointed == weights.share_matching(r"^[1-9]\d{0,2}\.\d{3}$")
+        and weights.decimal == "."
+    ):
+        raise InputError(
+            f"In {weights.name!r}, the point of a weight such as 1.250 could mark decimals or "
+            "thousands. Say which is the decimal mark, with --decimal . or --decimal ,"
+        )
+    return weights.decimal
 
 
 def named_columns(settings: Settings) -> list[str]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from catdrift.errors import InputError
 from catdrift.features.numbers import parse_numbers
+from catdrift.features.times import EXCEL_1970
 from catdrift.text import snake_case
 
 _NAMES = {
@@ -33,6 +34,8 @@ _NEXT = {
     "minute": "second",
     **dict.fromkeys(["day", "yearday", "date"], "clock"),
 }
+_DATE = r"\d[-/. ]\w+[-/. ]\d|\d, \d{4}|^\d{8}$"
+_SERIAL = r"^[3-5]\d{4}$"  # A spreadsheet's number for a day.
 _MONTHS = pa.array("jan feb mar apr may jun jul aug sep oct nov dec".split())  # noqa: SIM905
 
 
@@ -63,7 +66,7 @@ def find_parts(columns: Sequence[str], samples: Sequence[pa.Array]) -> tuple[Tim
         is_dotted = _mostly(texts, r"^\d\d?\.\d\d\.\d\d$") and (parts or "time" in column.lower())
         if is_dotted or _mostly(texts, r"(?i)^\d\d?(:\d\d| ?[ap]m)"):
             unit = "clock"
-        elif _mostly(texts, r"\d[-/. ]\w+[-/. ]\d|\d, \d{4}|^\d{8}$"):
+        elif _mostly(texts, _DATE if parts else f"{_DATE}|{_SERIAL}"):
             unit = "date"
         elif unit in (None, *(part.unit for part in parts)):
             first = "year" if most or len(columns) > 2 else "date"
@@ -108,6 +111,9 @@ def _mostly(texts: pa.Array, pattern: str) -> bool:
 def _date(own: dict[str, pa.Array]) -> pa.Array:
     if "date" in own:  # A workbook's dates are midnights.
         dates = pc.replace_substring_regex(own["date"], r"[T ]00:00(:00(\.0+)?)?Z?$", "")
+        if pc.any(is_serial := pc.match_substring_regex(dates, _SERIAL)).as_py():
+            days = pc.subtract(pc.if_else(is_serial, dates, None).cast(pa.int32()), EXCEL_1970)
+            dates = pc.coalesce(days.cast(pa.int32()).cast(pa.date32()).cast(pa.string()), dates)
         return pc.replace_substring_regex(dates, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
     if "week" in own or "yearday" in own:
         return _counted_date(own)

@@ -22,6 +22,7 @@ from catdrift.features.columns import as_text
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+EXCEL_1970 = 25_569
 NO_TIME = np.iinfo(np.int64).min
 
 _EARLIEST, _LATEST = (
@@ -112,7 +113,7 @@ class TimeReader:
     def _from_numbers(self, words: pa.Array) -> tuple[Ints, Flags]:
         numbers = words.cast(pa.float64()).to_numpy()
         if self.format == "excel":
-            seconds = np.round((np.clip(numbers, -1e6, 1e6) - 25_569) * 86_400)
+            seconds = np.round((np.clip(numbers, -1e6, 1e6) - EXCEL_1970) * 86_400)
             return seconds.astype(np.int64) * SECOND, np.zeros(len(numbers), bool)
         # Seconds, milliseconds, microseconds or nanoseconds: only one gives a year before 5138.
         scale = np.array([1e6, 1e3, 1, 1e-3])[np.digitize(abs(numbers), [1e11, 1e14, 1e17])]

@@ -41,13 +41,13 @@ def window(seconds: Ints, weights: Floats, zone: str) -> tuple[str, int]:
     # Many streams begin with a trickle, which says nothing of what they are now.
     begun = seconds >= np.quantile(seconds, 0.05, method="inverted_cdf", weights=weights + 1e-9)
     seconds, weights = seconds[begun], weights[begun]
+    # With over a week of rows, days say more than hours, and need no rhythm learned first.
+    shortest = max(0.9 * step, _DAY if np.ptp(seconds) >= ENOUGH_WINDOWS * _DAY else 0)
     for name in _WINDOWS:
-        if (length := parsers.window(name)) >= 0.9 * step or name == _WINDOWS[-1]:
-            # With over a week of rows, days say more than hours, and need no rhythm learned first.
-            if length >= _DAY or np.ptp(seconds) < ENOUGH_WINDOWS * _DAY:
-                options.append(
-                    (name, _sizes(Windows(length * SECOND, zone).of(seconds * SECOND), weights))
-                )
+        if (length := parsers.window(name)) >= shortest or name == _WINDOWS[-1]:
+            options.append(
+                (name, _sizes(Windows(length * SECOND, zone).of(seconds * SECOND), weights))
+            )
 
     def having(windows: int, rows: int) -> list[tuple[str, Floats]]:
         return [

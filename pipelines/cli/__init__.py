@@ -82,7 +82,7 @@ def demo(name: str, output: str | None) -> None:
 
 @catdrift.command()
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@_options([SETTINGS[name] for name in (*_ROLES, *FOR_FILES)])
+@_options([SETTINGS[name] for name in (*_ROLES, "decimal", *FOR_FILES)])
 def inspect(inputs: tuple[str, ...], **given: Any) -> None:
     """Show the columns as understood, and a run command to paste."""
     from catdrift.pipelines.cli.inspect_command import show_inspection

@@ -289,3 +289,12 @@ def test_a_number_is_one_value_in_every_format(tmp_path):
     with open(folder / "c.avro", "wb") as file:
         fastavro.writer(file, schema, [row])
     assert [each[1:] for each in understood(folder)[0]] == [("2.5", "0.1", "7")] * 3
+
+
+def test_a_weight_whose_point_may_mark_thousands_is_a_question(tmp_path):
+    rows = [row | {"n": "1.250" if i % 2 else "950"} for i, row in enumerate(ROWS)]
+    path = written(tmp_path / "rows.csv", as_csv(rows).encode())
+    with pytest.raises(InputError, match="--decimal"):
+        understood(path, weight="n")
+    results = run(path, tmp_path / "out", *DAILY, "--weight", "n", "--decimal", ",")
+    assert results.windows["row_count"].to_pylist() == [15 * 2_200] * 2
