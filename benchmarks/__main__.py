@@ -15,6 +15,7 @@ NAMES = (
     "speed",
     "scale",
     "formats",
+    "report",
     "recovery",
     "nightly",
 )

@@ -17,7 +17,7 @@ import pyarrow as pa
 import catdrift
 from benchmarks import data
 from benchmarks.printing import table
-from catdrift.state.results import Results
+from catdrift.state.results import StoredTables
 from catdrift.tables import SCHEMAS
 from tools.local_kafka import ALONE, URL, broker, produce, started, wait_for
 
@@ -54,7 +54,7 @@ def flink_process(name: str, scratch: Path) -> list[object]:
 
 def labelled(output: Path) -> int:
     with suppress(FileNotFoundError):
-        return len(Results(str(output)).assignments)
+        return len(StoredTables(str(output)).assignments)
     return 0
 
 

@@ -10,24 +10,33 @@ from catdrift.errors import CatdriftError, InputError, StateError
 
 if TYPE_CHECKING:
     from catdrift.clusterers import RecordClusterer, SequenceClusterer, WindowResult, load
-    from catdrift.state.results import Results, read
+    from catdrift.comparison import Differences, compare
+    from catdrift.results import Results, read
 
 __all__ = [
     "CatdriftError",
+    "Differences",
     "InputError",
     "RecordClusterer",
     "Results",
     "SequenceClusterer",
     "StateError",
     "WindowResult",
+    "compare",
     "load",
     "read",
 ]
+_HOMES = {
+    "Results": "results",
+    "read": "results",
+    "Differences": "comparison",
+    "compare": "comparison",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `catdrift --help` does not wait for Arrow and SciPy.
     if name not in __all__:
         raise AttributeError(f"module 'catdrift' has no attribute {name!r}")
-    home = "state.results" if name in ("Results", "read") else "clusterers"
+    home = _HOMES.get(name, "clusterers")
     return getattr(import_module(f"catdrift.{home}"), name)

@@ -28,6 +28,7 @@ from catdrift.model.records.method import OUTGROWN, RecordMethod
 from catdrift.model.sequences.merging import Parameters
 from catdrift.model.sequences.method import SequenceMethod
 from catdrift.model.step import ModelState, Window, baseline, step
+from catdrift.report import notebook
 from catdrift.settings import Settings
 from catdrift.state import avro
 from catdrift.text import find_column, match_column
@@ -52,6 +53,7 @@ class WindowResult:
         threshold: That limit.
         expected_rows: The forecast of the row count; None without `time`.
         detectable: Roughly the smallest change that could have alarmed, as a share of the rows.
+        closest: Outside an incident, what came nearest to an alarm.
         like_window: The earlier window that a `recurring` one resembles.
         changes: The reasons for an alarm, weightiest first.
         lineage: What became of the clusters, at a first window or on regrouping.
@@ -72,6 +74,7 @@ class WindowResult:
     threshold: float | None
     expected_rows: float | None
     detectable: float | None
+    closest: str | None
     like_window: int | None
     changes: tuple[Change, ...]
     lineage: tuple[Event, ...]
@@ -80,6 +83,12 @@ class WindowResult:
     distances: Floats = field(repr=False)
     outliers: Flags = field(repr=False)
     _source: tuple[Any, ModelState, Sample, Labels] | None = field(repr=False, default=None)
+
+    def __str__(self) -> str:
+        return f"Window {self.window_id}, {self.status}: {self.summary}"
+
+    def _repr_html_(self) -> str:
+        return notebook.of_window(str(self), self.closest, self.changes, self.clusters.to_pylist())
 
     @cached_property
     def clusters(self) -> pa.Table:

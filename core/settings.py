@@ -291,6 +291,11 @@ class Settings:
 SETTINGS = {each.name: each for each in fields(Settings)}
 ROLES = ("time", "key", "id", "sequence", "case", "event", "weight")
 FOR_FILES = ("encoding", "delimiter", "sheet")
+COMPARED = (
+    *("columns", "ignore", "bin", "exact", "tags", "weight", "sequence", "item_separator"),
+    *("case", "event", "time", "time_format", "sensitivity", "mute", "decimal", "max_rejected"),
+    *FOR_FILES,
+)
 _NEEDS = (
     ("time", "window"),
     ("case", "event"),

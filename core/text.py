@@ -96,6 +96,11 @@ def shorten(words: pa.Array, exact: bool) -> pa.Array:
     return pc.if_else(pc.greater(pc.utf8_length(words), LONGEST_VALUE), cut, words)
 
 
+def abridged(text: str) -> str:
+    """For people: without the hashes that `shorten` leaves."""
+    return re.sub(r"…\d{12,20}", "…", text) if "…" in text else text
+
+
 def fold_name(name: str) -> str:
     """A column's name without regard to case, padding, or how its words are joined."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())

@@ -6,6 +6,8 @@ import click
 
 from catdrift.errors import CatdriftError
 
+DRIFT_STATUS = 3
+
 
 def report_error(error: Exception) -> int:
     """Print one line for an error that a user can act on. Any other is a bug, and is raised."""

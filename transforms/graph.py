@@ -106,7 +106,7 @@ def cluster(rows: beam.PCollection, context: Context) -> Results:
 
 def _already_rejected(context: Context) -> AlreadyRejected | None:
     if context.output and context.rereads:
-        return AlreadyRejected.of(results.Results(context.output.folder).parts("rejected"))
+        return AlreadyRejected.of(results.StoredTables(context.output.folder).parts("rejected"))
     return None
 
 

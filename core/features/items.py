@@ -38,11 +38,15 @@ def faults(tokens: Tokens, malformed: Flags) -> list[tuple[str, Flags]]:
     ]
 
 
-def python_tokens(rows: Any, exact: bool) -> tuple[Tokens, Flags]:
-    """Sequences in any Python or Arrow form, and which are malformed."""
+def as_column(rows: Any) -> pa.Array:
     if hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "iloc"):
         rows = pa.chunked_array(rows).combine_chunks()
-    column = rows if isinstance(rows, pa.Array) else _python_lists(list(rows))
+    return rows if isinstance(rows, pa.Array) else _python_lists(list(rows))
+
+
+def python_tokens(rows: Any, exact: bool) -> tuple[Tokens, Flags]:
+    """Sequences in any Python or Arrow form, and which are malformed."""
+    column = as_column(rows)
     return (
         list_tokens(column, exact)
         if is_list(column.type)

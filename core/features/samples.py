@@ -98,12 +98,12 @@ class Sample:
         if kept == len(order) or not priorities[order[kept]]:
             return self._whole()
         weights = np.maximum(self.weights[order[:kept]], priorities[order[kept]])
-        # Whole weights add up exactly, in any order.
-        weights = np.maximum(np.round(weights * (self.row_count / weights.sum())), 1)
-        return type(self)(self.tokens.take(order[:kept]).compact(), weights, self.row_count, kept)
+        weights *= self.row_count / weights.sum()
+        return type(self)(self.tokens.take(order[:kept]), weights, self.row_count, kept)._whole()
 
     def _whole(self) -> Self:
-        """With whole weights and none of zero. Fractions are carried from one row to the next."""
+        """With whole weights, which add up exactly, and none of zero. Fractions are carried from one
+        row to the next, as rounding each would move all the lightest rows the same way."""
         if self.weights.all() and not (self.weights % 1).any():
             return self
         distinct = self.distinct()

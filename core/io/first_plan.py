@@ -46,7 +46,7 @@ def settled_by(
     plan = Plan.of(settings, sample.table)
     for name in (*plan.roles, *settings.exact):
         find_column(name, names, where)
-    plan = _with_day_order(plan, sample, entries)
+    plan = with_day_order(plan, sample.table, entries)
     if "records" not in settings.branches:
         return plan, []
     choice = plan.chosen_from(sample.table, where, sample.partial)
@@ -66,19 +66,19 @@ def check_again(plan: Plan, entries: Sequence[Entry]) -> Plan:
     # In JSON an absent key is a missing value, and a quiet hour may well lack one.
     for name in plan.columns if sample.has_header else plan.roles:
         find_column(name, sample.table.column_names, _where(entries))
-    return _with_day_order(plan, sample, entries)
+    return with_day_order(plan, sample.table, entries)
 
 
 def _where(entries: Sequence[Entry]) -> str:
     return listed((entry.path for entry in entries), 1)
 
 
-def _with_day_order(plan: Plan, sample: InputSample, entries: Sequence[Entry]) -> Plan:
+def with_day_order(plan: Plan, sample: pa.Table, entries: Sequence[Entry]) -> Plan:
     settings = plan.settings
     if not settings.time or settings.time_format or plan.day_first is not None:
         return plan
     where = f"{_where(entries)}, column {settings.time!r}"
-    texts = _distinct_times(sample.table, plan)
+    texts = _distinct_times(sample, plan)
     times.check_doubtful(texts, where)
     examples = times.day_orders(texts)
     if list(examples) == ["either"]:  # One date that the sample missed can settle it.

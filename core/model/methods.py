@@ -1,5 +1,6 @@
 """The method and the rules for alarms that a plan calls for."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -21,7 +22,9 @@ def method_of(plan: Plan, branch: str) -> Method[Any]:
 
 @lru_cache(maxsize=8)
 def rules_of(plan: Plan, branch: str) -> Rules:
-    return Rules.of(plan.settings, branch, plan.fields, plan.items_are_exact)
+    return replace(
+        Rules.of(plan.settings, branch, plan.fields, plan.items_are_exact), evidence=True
+    )
 
 
 def checked(plan: Plan) -> Plan:

@@ -1,5 +1,6 @@
 """What a method says about a window, and the interface that both methods give it through."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -29,6 +30,9 @@ class Change:
     within_value: str | None = None
     seen: float | None = None
     expected: float | None = None
+    sentence: str | None = None
+    history: str | None = dataclasses.field(default=None, repr=False, compare=False)
+    examples: str | None = dataclasses.field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class Verdict:
     regrouped: bool = False
     expected_rows: float | None = None
     detectable: float | None = None
+    closest: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +157,12 @@ class Method(Protocol[Model]):
 
     def holders(self, model: Model, keys: list[int]) -> dict[int, int]:
         """For the keys of `Counts` that the model has seen, the cluster with most of each."""
+
+    def having(self, model: Model, sample: Sample, keys: tuple[int, ...]) -> Flags:
+        """The sample's rows that have all of these keys of `Counts`."""
+
+    def cells(self, words: list[str]) -> dict[str, str]:
+        """One row, by column."""
 
     def labeller(self, model: Model) -> Labeller: ...
 

@@ -14,6 +14,7 @@ from catdrift.model.alarms.decision import Judgement, Observation
 from catdrift.model.alarms.judge import forecast_rows, judge
 from catdrift.model.alarms.rules import Rules
 from catdrift.model.alarms.state import AlarmState
+from catdrift.model.examples import with_examples
 from catdrift.model.outcomes import Change, Method, Regrouping, Verdict
 from catdrift.model.records.method import RecordModel
 from catdrift.model.sequences.model import SequenceModel
@@ -107,6 +108,9 @@ def step(
         return replace(after, lead=None), replace(verdict, summary=summary)
 
     changes = _with_clusters(judgement, method, [after.model, stream.model])
+    if rules.evidence and learned:
+        keyed = zip(changes, judgement.keys, strict=True)
+        changes = tuple(with_examples(*each, method, after.model, learned) for each in keyed)
     if judged:
         verdict = (
             _by_paper(regrouping, rules) if rules.paper else _by_forecasts(judgement, regrouping)
@@ -194,6 +198,7 @@ def _by_forecasts(judgement: Judgement, regrouping: Regrouping) -> Verdict:
         incident=judgement.incident,
         regrouped=regrouping.regrouped,
         detectable=judgement.detectable,
+        closest=judgement.closest,
     )
 
 
@@ -216,12 +221,13 @@ def _with_clusters(
 ) -> tuple[Change, ...]:
     """Each change with the cluster that holds most of its value or, if that is gone, that did."""
     holders: dict[int | None, int] = {}
+    own = [next(iter(keys), None) for keys in judgement.keys]
     for model in models:
-        if keys := [key for key in judgement.keys if key is not None and key not in holders]:
+        if keys := [key for key in own if key is not None and key not in holders]:
             holders.update(method.holders(model, keys).items())
     return tuple(
         replace(change, cluster=holders.get(key))
-        for change, key in zip(judgement.changes, judgement.keys, strict=True)
+        for change, key in zip(judgement.changes, own, strict=True)
     )
 
 

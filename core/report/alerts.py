@@ -10,10 +10,10 @@ from typing import Any
 from catdrift.features.plan import Plan
 from catdrift.features.times import SECOND
 from catdrift.model.outcomes import Verdict
-from catdrift.report.story import Story
-from catdrift.state.output import Alarm
-from catdrift.state.results import Results
-from catdrift.text import counted
+from catdrift.report.story import Story, fragment
+from catdrift.state.output import REPORT, Alarm
+from catdrift.state.results import StoredTables
+from catdrift.text import abridged, counted
 
 MOST_REASONS, MOST_DIGESTED, MOST_IN_TEXT = 3, 100, 5
 # Chats make mentions and links of these, and not of their full-width forms.
@@ -41,7 +41,9 @@ def messages(
 
 def as_chat_text(text: str) -> str:
     """Text in which a chat finds no mention and no link. A space of no width breaks an address."""
-    text = "".join(each if each.isprintable() else " " for each in text).translate(_MARKUP)
+    text = "".join(each if each.isprintable() else " " for each in abridged(text)).translate(
+        _MARKUP
+    )
     return re.sub(r"(?<=\w):(?=[^\s\d])|(?<=\w)\.(?=[^\W\d]|\d+\.\d)", "\\g<0>\u200b", text)
 
 
@@ -59,6 +61,14 @@ def _message(alarm: Alarm, verdict: Verdict, plan: Plan) -> dict[str, Any]:
         "score": verdict.score,
         "threshold": verdict.threshold,
         "summary": verdict.summary,
-        "reasons": [asdict(change) for change in verdict.changes[:MOST_REASONS]],
+        "reasons": [
+            {
+                name: value
+                for name, value in asdict(change).items()
+                if name not in ("history", "examples")
+            }
+            for change in verdict.changes[:MOST_REASONS]
+        ],
+        "report": REPORT + fragment(plan, alarm.branch, alarm.key, alarm.window),
     }
-    return fields | {"text": as_chat_text(Story(Results(""), plan).headline(fields))}
+    return fields | {"text": as_chat_text(Story(StoredTables(""), plan).headline(fields))}

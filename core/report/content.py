@@ -1,202 +1,205 @@
-"""What the report draws, cut down so that the page stays small however long the stream is."""
+"""What the report holds, cut down so that the page stays quick however large the output is."""
 
-import json
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
+from catdrift.report import groups, reasons
+from catdrift.report.groups import STREAM, Stream, Totals
 from catdrift.report.story import Row, Story, strength, window_key
-from catdrift.tables import SCHEMAS
+from catdrift.text import counted
 
-MOST_STREAMS = 150
-MOST_POINTS = 600
-MOST_POINTS_IN_ALL = 20_000
-MOST_ALARMS = 300
-MOST_GROUPS = 24
-PROFILE_VALUES = 6
-_CLUSTER = ["branch", "key", "cluster"]
+# A year of hours fits whole.
+MOST_WINDOWS, MOST_STREAMS = 10_000, 200
+MOST_ALARMS, MOST_REASONS_DRAWN = 1_500, 900
+MOST_GROUPS, MOST_GROUPS_IN_ALL = 80, 1_000
 
 
-def streams(story: Story) -> tuple[list[dict[str, Any]], int]:
-    """The streams to draw, those with the strongest alarms first, and how many there are in all."""
-    windows: dict[tuple[str, str], list[Row]] = defaultdict(list)
+def of_story(story: Story) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """What the first screen needs, and each stream's own, which is parsed only when it is opened."""
+    streams: dict[Stream, list[Row]] = defaultdict(list)
     for window in story.windows:
-        windows[window_key(window)[:2]].append(window)
+        streams[window_key(window)[:2]].append(window)
     alarms = story.strongest(MOST_ALARMS)
-    by_size = sorted(windows, key=lambda stream: -sum(w["row_count"] for w in windows[stream]))
-    chosen = list(dict.fromkeys([*(window_key(alarm)[:2] for alarm in alarms), *by_size]))[
-        :MOST_STREAMS
-    ]
-    points = min(MOST_POINTS, MOST_POINTS_IN_ALL // max(len(chosen), 1))
-    groups = _groups(story, chosen, max(6, min(MOST_GROUPS, 1_200 // max(len(chosen), 1))))
-    counts = _split(story.results.clusters.select([*_CLUSTER, "window_id", "row_count"]))
-    drawn = [
-        {
-            "name": story.stream(windows[stream][0]),
-            "unit": "sequences" if stream[0] == "sequences" else "rows",
-            "alarmCount": sum(window["alarm"] for window in windows[stream]),
-            "alarms": [_alarm(story, alarm) for alarm in alarms if window_key(alarm)[:2] == stream],
-            "groups": groups[stream],
-            "groupCount": len(counts[stream]["cluster"].unique()),
-            **_series(
-                story, windows[stream], counts[stream], [g["id"] for g in groups[stream]], points
-            ),
-        }
-        for stream in chosen
-    ]
-    return drawn, len(windows)
-
-
-def _split(table: pa.Table) -> dict[tuple[str, str], pa.Table]:
-    """A table that is sorted by stream, as one table for each."""
-    sizes = table.group_by(["branch", "key"], use_threads=False).aggregate([([], "count_all")])
-    parts, start = {}, 0
-    for row in sizes.sort_by([("branch", "ascending"), ("key", "ascending")]).to_pylist():
-        parts[row["branch"], row["key"]] = table.slice(start, row["count_all"])
-        start += row["count_all"]
-    return parts
-
-
-def _series(
-    story: Story, windows: list[Row], counts: pa.Table, groups: list[int], most: int
-) -> dict[str, Any]:
-    """A point for each window or, if they are many, for each run of them, showing its worst.
-
-    Points are evenly spaced, so that a stray date does not squeeze the rest into a corner.
-    """
-    ids = np.array([window["window_id"] for window in windows])
-    step = -(-len(windows) // most)
-    shown = [max(windows[i : i + step], key=_severity) for i in range(0, len(windows), step)]
-    point = np.searchsorted(ids, counts["window_id"].to_numpy()) // step
-    rows, clusters = counts["row_count"].to_numpy(), counts["cluster"].to_numpy()
-    totals = np.maximum(np.bincount(point, rows, len(shown)), 1)
-    shares = [
-        np.bincount(point, rows * (clusters == group), len(shown)) / totals for group in groups
-    ]
-    return {
-        "step": step,
-        "firstIds": ids[::step].tolist(),
-        "when": [story.when(window, short=True) for window in shown],
-        "status": [window["status"] for window in shown],
-        "mark": [_mark(window) for window in shown],
-        "rows": [window["row_count"] for window in shown],
-        "score": [_rounded(strength(window)) for window in shown],
-        "permille": [np.round(1_000 * each).astype(int).tolist() for each in shares],
+    shown, whole = _chosen(streams, alarms)
+    content = _Content.of(story, shown, alarms)
+    own = [content.stream(stream, streams[stream]) for stream in shown]
+    places = {stream: place for place, stream in enumerate(shown)}
+    ids = sorted({window["window_id"] for windows in shown.values() for window in windows})
+    settings = story.plan.settings
+    overview = {
+        **_words(story),
+        "keyColumn": settings.key,
+        "zone": story.plan.windows.zone,
+        "span": [story.when(story.windows[i], short=True) for i in (0, -1) if story.windows],
+        "when": {number: story.when(number, short=True) for number in ids},
+        "leftOut": list(_left_out(story, streams, whole, content)),
+        "streams": [
+            {
+                "branch": branch,
+                "key": key,
+                "name": story.stream(streams[branch, key][0]),
+                "alarms": sum(window["alarm"] for window in streams[branch, key]),
+                "whole": (branch, key) in whole,
+            }
+            for branch, key in shown
+        ],
+        "incidents": [
+            [places[window_key(a)[:2]], a["window_id"], story.lasted(a), a["summary"], _mark(a)]
+            for a in sorted(alarms, key=lambda alarm: -alarm["window_id"])
+        ],
     }
+    return overview, own
 
 
-def _severity(window: Row) -> tuple[bool, bool, bool, float]:
-    lasting = window["incident"] is not None
-    return window["alarm"], lasting, window["row_count"] > 0, strength(window) or 0
+def _words(story: Story) -> dict[str, Any]:
+    return {"verdict": story.verdict(), "headlines": story.headlines(), "notes": story.notes()}
+
+
+def _chosen(
+    streams: dict[Stream, list[Row]], alarms: list[Row]
+) -> tuple[dict[Stream, list[Row]], set[Stream]]:
+    """Each stream's windows, and the streams that have them all. The others keep their alarms."""
+    by_size = sorted(streams, key=lambda stream: -sum(w["row_count"] for w in streams[stream]))
+    ranked = list(dict.fromkeys([*(window_key(alarm)[:2] for alarm in alarms), *by_size]))
+    shown: dict[Stream, dict[int, Row]] = defaultdict(dict)
+    room = MOST_WINDOWS
+    for stream in ranked[:MOST_STREAMS]:
+        if len(streams[stream]) <= room or not shown:
+            shown[stream] = {window["window_id"]: window for window in streams[stream][-room:]}
+            room -= len(shown[stream])
+    for alarm in alarms:
+        shown[window_key(alarm)[:2]][alarm["window_id"]] = alarm
+    found = {stream: [own[n] for n in sorted(own)] for stream, own in sorted(shown.items())}
+    return found, {stream for stream, own in found.items() if len(own) == len(streams[stream])}
+
+
+def _left_out(
+    story: Story, streams: dict[Stream, list[Row]], whole: set[Stream], content: "_Content"
+) -> Iterable[str]:
+    if len(whole) < len(streams) > 1:
+        yield (
+            f"Of {len({key for _, key in streams}):,} keys, the {len({key for _, key in whole}):,} with the "
+            "strongest alarms or the most rows are here in full. The others have only their alarms."
+        )
+    elif len(whole) < len(streams):
+        yield f"Only the latest {MOST_WINDOWS:,} windows are here, and the alarms before them."
+    if len(story.alarms) > MOST_ALARMS:
+        yield f"Only the {MOST_ALARMS:,} strongest of {len(story.alarms):,} alarms are here."
+    if (bare := min(len(story.alarms), MOST_ALARMS) - len(content.drawn)) > 0:
+        yield f"The reasons of the {counted(bare, 'weakest alarm')} have no charts or rows."
+    if small := sum("profile" not in group for own in content.groups.values() for group in own):
+        yield f"{counted(small, 'small group')} can be seen only by name and size."
+
+
+@dataclass(frozen=True, eq=False)
+class _Content:
+    """`drawn` are the alarms whose reasons have charts and rows."""
+
+    story: Story
+    shown: dict[Stream, list[Row]]
+    drawn: set[tuple[str, str, int]]
+    groups: dict[Stream, list[Row]]
+    sizes: dict[tuple[str, str, int], list[int]]
+    totals: Totals
+
+    @classmethod
+    def of(cls, story: Story, shown: dict[Stream, list[Row]], alarms: list[Row]) -> "_Content":
+        drawn, values, room = set(), set(), MOST_REASONS_DRAWN
+        for alarm in map(window_key, alarms):
+            changes = story.changes.get(alarm, [])
+            if (room := room - len(changes)) >= 0:
+                drawn.add(alarm)
+                values |= {(*alarm[:2], change["field"], change["value"]) for change in changes}
+        wanted = [*groups.GROUP, "window_id", "row_count", "name", "example", "members"]
+        clusters = groups.only(story.results.clusters.select(wanted), shown, STREAM)
+        totals = groups.totals(story, clusters, values)
+        most = max(min(MOST_GROUPS, MOST_GROUPS_IN_ALL // max(len(shown), 1)), 1)
+        windows = (window_key(window) for own in shown.values() for window in own)
+        rows = groups.only(clusters.select(wanted[:5]), windows, [*STREAM, "window_id"]).sort_by(
+            "cluster"
+        )
+        sizes: dict[tuple[str, str, int], list[int]] = defaultdict(list)
+        for branch, key, cluster, window, count in zip(*rows.to_pydict().values(), strict=True):
+            sizes[branch, key, window] += cluster, count
+        return cls(
+            story,
+            shown,
+            drawn,
+            groups.described(story, clusters, totals.lives, most),
+            sizes,
+            totals,
+        )
+
+    def stream(self, stream: Stream, every: list[Row]) -> dict[str, Any]:
+        story, windows = self.story, self.shown[stream]
+        texts: dict[str | None, int] = {}
+        counts = {
+            window["window_id"]: window["row_count"]
+            for window in every
+            if window["status"] != "open"
+        }
+
+        def coded(text: str | None) -> int:
+            return texts.setdefault(text, len(texts))
+
+        columns = {
+            "id": [w["window_id"] for w in windows],
+            "rows": [w["row_count"] for w in windows],
+            "expected": [w["expected_rows"] and round(w["expected_rows"]) for w in windows],
+            "strength": [(found := strength(w)) and round(found, 2) for w in windows],
+            "incident": [w["incident"] for w in windows],
+            "like": [w["like_window"] for w in windows],
+            "sizes": [self.sizes.get(window_key(w), []) for w in windows],
+        }
+        worded = {
+            "status": [coded(w["status"]) for w in windows],
+            "mark": [coded(_mark(w)) for w in windows],
+            "summary": [coded(w["summary"]) for w in windows],
+            "closest": [coded(w["closest"]) for w in windows],
+            "score": [coded(story.score(w)) for w in windows],
+        }
+        return {
+            **_words(Story(story.results, story.plan, every)),
+            "columns": columns,
+            "worded": worded,
+            "texts": list(texts),
+            "groups": self.groups.get(stream, []),
+            "events": [
+                [event["window_id"], event["event"], event["cluster"], event["parents"]]
+                for window in windows
+                for event in story.lineage.get(window_key(window), ())
+                if event["event"] != "continued"
+            ],
+            "reasons": {
+                w["window_id"]: [
+                    self._reason(c, counts) for c in story.changes.get(window_key(w), [])
+                ]
+                for w in windows
+                if w["alarm"]
+            },
+        }
+
+    def _reason(self, change: Row, counts: dict[int, int]) -> dict[str, Any]:
+        shown = reasons.shown(change, change["sentence"] or self.story.subject(change))
+        if window_key(change) not in self.drawn:
+            return shown | {"examples": []}
+        near = range(change["window_id"] - reasons.BEFORE, change["window_id"] + reasons.AFTER + 1)
+        seen: dict[int, float] = {}
+        if change["kind"] == "volume":
+            seen = {number: counts[number] for number in near if number in counts}
+        elif change["branch"] == "records" and change["kind"] not in ("segment", "link"):
+            rows = self.totals.series.get(
+                (*window_key(change)[:2], change["field"], change["value"])
+            )
+            seen = {n: rows.get(n, 0) / counts[n] for n in near if counts.get(n)} if rows else {}
+        points = reasons.chart(change, seen)
+        ends = [self.story.when(int(points[i][0] or 0), short=True) for i in (0, -1) if points]
+        return shown | {"points": points, "ends": ends}
 
 
 def _mark(window: Row) -> str:
     if window["alarm"]:
         return "recurring" if window["status"] == "recurring" else "drift"
     return "stable" if window["incident"] is None else "lasting"
-
-
-def _rounded(number: float | None) -> float | None:
-    return None if number is None else round(number, 3)
-
-
-def _alarm(story: Story, window: Row) -> dict[str, Any]:
-    like = window["like_window"]
-    return {
-        "id": window["window_id"],
-        "when": story.when(window, short=True),
-        "status": _mark(window),
-        "lasted": story.lasted(window),
-        "summary": window["summary"],
-        "like": None if like is None else story.when(like, short=True),
-        "events": story.events(window, most=3),
-        "changes": [
-            _bars(story, change) for change in story.changes.get(window_key(window), [])[:4]
-        ],
-    }
-
-
-def _bars(story: Story, change: Row) -> list[Any]:
-    """A label, the lengths of two bars, and for a row count the numbers to write beside them."""
-    if change["kind"] != "volume":
-        return [story.subject(change), _rounded(change["before"]), _rounded(change["after"])]
-    counts = change["expected"], change["seen"]
-    lengths = (_rounded(count / max(counts)) for count in counts)
-    return [story.subject(change), *lengths, "", [f"{count:,.0f}" for count in counts]]
-
-
-def _groups(
-    story: Story, chosen: list[tuple[str, str]], most: int
-) -> dict[tuple[str, str], list[Row]]:
-    """Each stream's largest clusters, as they were in the window where they had the most rows."""
-    clusters = story.results.clusters.select(
-        [*_CLUSTER, "window_id", "row_count", "name", "example", "members"]
-    )
-    wanted = [
-        ("row_count", "sum"),
-        ("window_id", "min"),
-        *((n, "last") for n in ("window_id", "name", "example", "members")),
-        ("window_id", "max"),
-    ]
-    lives = clusters.sort_by([("row_count", "ascending"), ("window_id", "ascending")])
-    lives = lives.group_by(_CLUSTER, use_threads=False).aggregate(wanted)
-    found: dict[tuple[str, str], list[Row]] = {stream: [] for stream in chosen}
-    for life in lives.sort_by(
-        [("row_count_sum", "descending"), ("cluster", "ascending")]
-    ).to_pylist():
-        if len(own := found.get((life["branch"], life["key"]), [{}] * most)) < most:
-            own.append(life)
-    profiles = _profiles(story, [life for own in found.values() for life in own])
-    return {
-        stream: [
-            {
-                "id": life["cluster"],
-                "name": life["name_last"],
-                "rows": life["row_count_sum"],
-                "seen": [
-                    story.when(life[end], short=True) for end in ("window_id_min", "window_id_max")
-                ],
-                "examples": list(
-                    dict.fromkeys(
-                        [life["example_last"][:400], *json.loads(life["members_last"] or "[]")]
-                    )
-                )[:3],
-                "profile": profiles[*stream, life["cluster"]],
-            }
-            for life in sorted(own, key=lambda life: life["cluster"])
-        ]
-        for stream, own in found.items()
-    }
-
-
-def _profiles(story: Story, lives: list[Row]) -> dict[tuple[str, str, int], list[Any]]:
-    """The values that most set each cluster apart: its share of each, and everyone's."""
-    keys = [*_CLUSTER, "window_id"]
-    schema = pa.schema([SCHEMAS["profiles"].field(name) for name in keys])
-    wanted = pa.Table.from_pylist(
-        [life | {"window_id": life["window_id_last"]} for life in lives], schema
-    )
-    found: dict[tuple[str, str, int], list[Row]] = defaultdict(list)
-    for part in story.results.parts("profiles"):
-        for row in (
-            part.drop_columns("window_start")
-            .join(wanted, keys, join_type="left semi", use_threads=False)
-            .to_pylist()
-        ):
-            found[row["branch"], row["key"], row["cluster"]].append(row)
-    profiles: dict[tuple[str, str, int], list[Any]] = defaultdict(list)
-    for cluster, rows in found.items():
-        rows.sort(
-            key=lambda row: (
-                -(row["share"] ** 2) * (1.001 - 1 / row["lift"]),
-                row["field"],
-                row["value"],
-            )
-        )
-        profiles[cluster] = [
-            [story.subject(row), _rounded(row["share"]), _rounded(row["share"] / row["lift"])]
-            for row in rows[:PROFILE_VALUES]
-        ]
-    return profiles

@@ -1,32 +1,52 @@
-"""`report.html`: one file that works offline."""
+"""Pages that are one file and work offline: a run's report, and a comparison's."""
 
-from importlib.resources import files as package_files
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cache
+from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from catdrift.io import files
-from catdrift.report import content
+from catdrift.model.outcomes import Change
+from catdrift.report import content, reasons
 from catdrift.report.story import Story
 from catdrift.state.output import REPORT
+from catdrift.text import abridged
 
 
-def render(story: Story) -> str:
-    def asset(name: str) -> str:
-        return package_files("catdrift.report").joinpath(name).read_text(encoding="utf-8")
-
-    streams, count = content.streams(story)
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.from_string(asset("page.html")).render(
-        story=story,
-        streams=streams,
-        stream_count=count,
-        style=asset("page.css"),
-        script="\n".join(map(asset, ["charts.js", "page.js"])),
+@cache
+def templates() -> jinja2.Environment:
+    """Users' text is escaped wherever it goes, and long values lose their hashes."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("catdrift.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: abridged(value) if type(value) is str else value,
     )
+    environment.filters["data"] = _as_data
+    return environment
 
 
 def write_report(story: Story) -> str:
     path = files.join(story.results.folder, REPORT)
-    files.write(path, render(story).encode(), content_type="text/html")
+    overview, streams = content.of_story(story)
+    text = templates().get_template("report.html").render(overview=overview, streams=streams)
+    files.write(path, text.encode(errors="backslashreplace"), content_type="text/html")
     return path
+
+
+def of_differences(
+    verdict: str, changes: Sequence[Change], notes: Sequence[str], names: tuple[str, str]
+) -> str:
+    shown = [reasons.shown(asdict(change), change.sentence or "") for change in changes]
+    data = {"verdict": verdict, "reasons": shown, "notes": notes, "names": names}
+    return templates().get_template("compare.html").render(data=data)
+
+
+def _as_data(value: Any) -> Markup:
+    """JSON for a script element, which nothing in it can end."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return Markup(text.replace("<", "\\u003c"))

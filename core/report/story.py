@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from statistics import median
 from typing import Any, Self
+from urllib.parse import quote, urlencode
 
 import pyarrow as pa
 
@@ -15,8 +16,8 @@ from catdrift.model.step import FEWEST_ROWS
 from catdrift.parsers import MONTH, UNITS
 from catdrift.settings import Settings
 from catdrift.state.output import Output
-from catdrift.state.results import Results
-from catdrift.text import MISSING, counted, listed, months_name, percent
+from catdrift.state.results import StoredTables
+from catdrift.text import MISSING, counted, listed, months_name, percent, percents
 
 Row = dict[str, Any]
 WindowKey = tuple[str, str, int]
@@ -35,6 +36,26 @@ def window_key(row: Row) -> WindowKey:
     return row["branch"], row["key"], row["window_id"]
 
 
+def fragment(plan: Plan, branch: str, key: str, window: int) -> str:
+    """A window's address in the report."""
+    parts = {"key": key, "window": window} | (
+        {"branch": branch} if branch != plan.settings.branches[0] else {}
+    )
+    return f"#{urlencode(parts, quote_via=quote)}"
+
+
+def amounts(change: Row) -> tuple[str, str]:
+    """What was expected and seen, as its sentence has them. The paper's rule gives only shares, and
+    the row count only counts."""
+    shares = percents(change["before"], change["after"])
+    if change["seen"] is None:
+        return shares
+    counts = f"{change['expected']:,.0f}", f"{change['seen']:,.0f}"
+    if change["kind"] == "volume":
+        return counts
+    return f"{counts[0]} ({shares[0]})", f"{counts[1]} ({shares[1]})"
+
+
 def unit(row: Row) -> str:
     return "sequence" if row["branch"] == "sequences" else "row"
 
@@ -48,16 +69,21 @@ def by_window(table: pa.Table) -> dict[WindowKey, list[Row]]:
 
 @dataclass(frozen=True)
 class Story:
-    results: Results
+    """Of all an output's windows, or of the `chosen` ones."""
+
+    results: StoredTables
     plan: Plan
+    chosen: list[Row] | None = None
 
     @classmethod
     def of(cls, folder: str) -> Self:
-        return cls(Results(folder), Output(folder).saved_manifest().plan)
+        return cls(StoredTables(folder), Output(folder).saved_manifest().plan)
 
     @cached_property
     def windows(self) -> list[Row]:
         """The rows of `windows`, earliest first."""
+        if self.chosen is not None:
+            return self.chosen
         table = self.results.windows.drop_columns(["window_start", "window_end"])
         return list(table.sort_by("window_id").to_pylist())
 
@@ -75,7 +101,8 @@ class Story:
 
     @property
     def has_streams(self) -> bool:
-        return bool(self.plan.settings.key) or len(self.plan.settings.branches) > 1
+        settings = self.plan.settings
+        return self.chosen is None and (bool(settings.key) or len(settings.branches) > 1)
 
     def strongest(self, count: int) -> list[Row]:
         """The alarms furthest past their threshold."""
@@ -130,11 +157,30 @@ class Story:
             return f"{value} within {row['within_field']} = {row['within_value']}"
         return f"{value}, within group {row['cluster']}" if row.get("kind") == "link" else value
 
-    def lasted(self, alarm: Row) -> int:
-        """The number of windows that show an alarm's effects."""
-        return self._lengths[window_key(alarm)]
+    def score(self, window: Row) -> str | None:
+        score, limit = window["score"], window["threshold"]
+        if score is None:
+            return None
+        if window["branch"] == "records" and self.plan.settings.threshold is not None:
+            return (
+                f"Score {score:.2f}: that is Ω, how far the groups moved. An alarm takes {limit:g}."
+            )
+        if window["detectable"] is None and window["expected_rows"] is None:  # As in version 1.
+            return f"Score {score:.2f}. An alarm takes {limit:.2f}."
+        return (
+            f"Score {score:.1f}: that many standard deviations from the forecast. "
+            f"An alarm takes {limit:.1f}."
+        )
 
-    def events(self, window: Row, most: int = 8) -> list[str]:
+    def lasted(self, alarm: Row) -> str:
+        """The span of the windows that show an alarm's effects."""
+        own, latest = self._incidents[window_key(alarm)], self._latest.get(window_key(alarm)[:2])
+        span = _span(own[-1]["window_id"] - alarm["window_id"] + 1, self.plan.settings)
+        if own[-1] is latest:
+            return f"{span} so far"
+        return span if len(own) == 1 else f"{span}, to {self.when(own[-1], short=True)}"
+
+    def events(self, window: Row, most: int = 40) -> list[str]:
         """What became of the groups in a window: a line for each kind of event."""
         found = defaultdict(list)
         for event in self.lineage.get(window_key(window), []):
@@ -164,7 +210,7 @@ class Story:
         """Some windows, as `28 days` or `28 days, over 3 keys`."""
         span = _span(len({window["window_id"] for window in windows}), self.plan.settings)
         keys = counted(len({window["key"] for window in windows}), "key")
-        return f"{span}, over {keys}" if self.plan.settings.key else span
+        return f"{span}, over {keys}" if self.plan.settings.key and self.chosen is None else span
 
     def all_clear(self, windows: list[Row], opening: str = "No change") -> str:
         """For windows without an alarm: how many of them that says anything about."""
@@ -217,8 +263,7 @@ class Story:
 
     def ongoing(self) -> list[Row]:
         """Each stream's latest complete window, where it still shows an earlier alarm's effects."""
-        latest = {window_key(w)[:2]: w for w in self.windows if w["status"] != "open"}
-        return [w for w in latest.values() if w["incident"] is not None and not w["alarm"]]
+        return [w for w in self._latest.values() if w["incident"] is not None and not w["alarm"]]
 
     def notes(self) -> list[str]:
         """Why some windows were not judged."""
@@ -240,8 +285,17 @@ class Story:
         return notes
 
     @cached_property
-    def _lengths(self) -> Counter[WindowKey]:
-        return Counter((w["branch"], w["key"], w["incident"]) for w in self.windows)
+    def _latest(self) -> dict[tuple[str, str], Row]:
+        return {window_key(w)[:2]: w for w in self.windows if w["status"] != "open"}
+
+    @cached_property
+    def _incidents(self) -> dict[WindowKey, list[Row]]:
+        found = defaultdict(list)
+        for window in self.windows:
+            if window["alarm"] or window["incident"] is not None:
+                alarm = window["window_id"] if window["alarm"] else window["incident"]
+                found[window["branch"], window["key"], alarm].append(window)
+        return found
 
     @cached_property
     def _names(self) -> dict[tuple[str, str, int], str]:

@@ -11,7 +11,7 @@ from catdrift.deliveries.ledger import Ledger
 from catdrift.errors import InputError, StateError
 from catdrift.state import ledgers
 from catdrift.state.output import Output
-from catdrift.state.results import Results, read_part
+from catdrift.state.results import StoredTables, read_part
 
 # Corrections are a reason to rebuild, so a few of a window's rows may have given way to others.
 _MOST_CHANGED, _FEW = 0.25, 3
@@ -23,7 +23,7 @@ def check_complete(output: Output, found: Ledger) -> None:
     plan, held = manifest.plan, Counter[int]()
     # With weights, a window's `row_count` is not its number of rows.
     table = "assignments" if plan.settings.weight else "windows"
-    for path in Results(output.folder).paths(table):
+    for path in StoredTables(output.folder).paths(table):
         with suppress(StateError):
             part = read_part(path, table).filter(pc.field("branch") == plan.settings.branches[0])
             how = ("window_id", "count") if plan.settings.weight else ("row_count", "sum")

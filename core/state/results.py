@@ -1,12 +1,11 @@
 """Reading an output folder's result tables."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from catdrift.errors import InputError, StateError
+from catdrift.errors import StateError
 from catdrift.io import files, formats
 from catdrift.settings import FORMATS
 from catdrift.state.migration import upgraded
@@ -32,7 +31,7 @@ class _Table:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, results: "Results", owner: type) -> pa.Table:
+    def __get__(self, results: "StoredTables", owner: type) -> pa.Table:
         if results is None:
             return self
         schema = SCHEMAS[self.name]
@@ -43,7 +42,7 @@ class _Table:
 
 
 @dataclass(frozen=True)
-class Results:
+class StoredTables:
     """The result tables of one output folder, each an Arrow table."""
 
     folder: str
@@ -63,11 +62,3 @@ class Results:
     def parts(self, table: str) -> Iterator[pa.Table]:
         """A table one file at a time, for when it is too large to hold."""
         return (read_part(path, table) for path in self.paths(table))
-
-
-def read(folder: str | os.PathLike[str]) -> Results:
-    """The results that `catdrift run` wrote to a folder, local or `gs://`, in any format."""
-    results = Results(os.fspath(folder))
-    if not results.paths("windows"):
-        raise InputError(f"{results.folder} has no catdrift results.")
-    return results

@@ -16,10 +16,10 @@ from typing import Any
 import click
 
 from catdrift.errors import InputError
-from catdrift.pipelines.failures import report_error
+from catdrift.pipelines.failures import DRIFT_STATUS, report_error
 from catdrift.pipelines.memory import tune_memory
 from catdrift.pipelines.request import RUN_OPTIONS, Request
-from catdrift.settings import FOR_FILES, SETTINGS, option
+from catdrift.settings import COMPARED, FOR_FILES, SETTINGS, option
 
 _REPEATABLE = {"columns": ",", "ignore": ",", "exact": ",", "tags": ",", "bin": ";"}
 _ROLES = (
@@ -119,6 +119,26 @@ def run(context: click.Context, **given: Any) -> None:
 
 
 @catdrift.command()
+@click.argument("a", metavar="A")
+@click.argument("b", metavar="B")
+@click.option("--report", metavar="FILE", help="Write a page too, whose name ends in .html.")
+@click.option("--fail-on-drift", is_flag=True, help="Exit with status 3 if there is a difference.")
+@_options([SETTINGS[name] for name in COMPARED])
+@click.pass_context
+def compare(
+    context: click.Context, a: str, b: str, report: str | None, fail_on_drift: bool, **given: Any
+) -> None:
+    """Say what is different in B, strongest first.
+
+    A and B are files, folders or globs. --time only puts the events of a case in order.
+    """
+    from catdrift.pipelines.cli.compare_command import show_differences
+
+    if show_differences(a, b, report, _typed_settings(given)) and fail_on_drift:
+        context.exit(DRIFT_STATUS)
+
+
+@catdrift.command()
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("--model", metavar="DIR", required=True, help="The --output of a run.")
 @click.option(
@@ -141,7 +161,7 @@ def label(inputs: tuple[str, ...], model: str, output: str, **given: Any) -> Non
 )
 @click.option("--key", metavar="VALUE", help="Only this key.")
 def explain(folder: str, window: str | None, key: str | None) -> None:
-    """Say what changed and why: in the strongest alarms, or in one window."""
+    """Say what changed and why: in the strongest alarms, or in any one window."""
     from catdrift.pipelines.cli.explain_command import show_explanation
 
     show_explanation(folder, window, key)

@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 from catdrift.errors import InputError
 from catdrift.pipelines.cli.terminal import STATUS_STYLES, say, show_table
-from catdrift.report.story import Row, Story, unit, window_key
+from catdrift.report.story import Row, Story, amounts, unit, window_key
 from catdrift.text import counted, percent
 
 SHOWN_ALARMS = 5
@@ -61,25 +61,19 @@ def _explain(story: Story, window: Row, with_clusters: bool) -> None:
     )
     say(story.reason(window))
     expected = f" ({window['expected_rows']:,.0f} expected)" if window["expected_rows"] else ""
-    scored = (
-        ""
-        if window["score"] is None
-        else f", score {window['score']:.2f} against {window['threshold']:.2f}"
+    say(
+        f"{counted(window['row_count'], unit(window))}{expected}. {story.score(window) or ''}",
+        "dim",
     )
-    say(f"{counted(window['row_count'], unit(window))}{expected}{scored}", "dim")
+    if window["closest"]:
+        say(f"Closest to an alarm: {window['closest']}.")
     if changes := story.changes.get(window_key(window)):
-        headings = ["kind", "expected", "seen", "value"]
         say()
         rows = [
-            (
-                c["kind"],
-                _amount(c, "before", "expected"),
-                _amount(c, "after", "seen"),
-                story.subject(c),
-            )
-            for c in changes[:5]
+            (c["kind"], *amounts(c), story.subject(c))
+            for c in changes[: None if with_clusters else 5]
         ]
-        show_table(headings, rows, numeric=["expected", "seen"])
+        show_table(["kind", "expected", "seen", "value"], rows, numeric=["expected", "seen"])
     if events := story.events(window):
         say()
         for line in events:
@@ -98,11 +92,3 @@ def _explain(story: Story, window: Row, with_clusters: bool) -> None:
             for c in clusters
         ]
         show_table(["group", "rows", "share", "name"], rows, numeric=["group", "rows", "share"])
-
-
-def _amount(change: Row, share: str, count: str) -> str:
-    """The paper's rule gives only shares, and the row count only counts."""
-    if change[count] is None:
-        return percent(change[share])
-    rows = f"{change[count]:,.0f}"
-    return rows if change["kind"] == "volume" else f"{rows} ({percent(change[share])})"

@@ -14,7 +14,7 @@ from catdrift.io.listing import FORMAT_NAMES
 from catdrift.pipelines import runners
 from catdrift.pipelines.cli.progress import progress_bar
 from catdrift.pipelines.cli.terminal import say, show_table
-from catdrift.pipelines.failures import report_error
+from catdrift.pipelines.failures import DRIFT_STATUS, report_error
 from catdrift.pipelines.job import Job, prepare
 from catdrift.pipelines.request import Request
 from catdrift.report.page import write_report
@@ -23,7 +23,6 @@ from catdrift.state import owed
 from catdrift.state.output import Manifest, RunTotals
 from catdrift.text import counted, listed
 
-DRIFT_STATUS = 3
 SHOWN_ALARMS, SHOWN_ONGOING, SHOWN_FILES = 20, 5, 8
 
 

@@ -1,16 +1,21 @@
 """Printing. Users' values stay text: no markup is read in them, and no control code gets out."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
+from catdrift.text import abridged
+
 STATUS_STYLES = {"drift": "bold red", "recurring": "bold blue", "first": "green"}
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), style)
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in abridged(text))
+    # Between right-to-left steps an arrow would be one too, and the path would read backwards.
+    return Text(re.sub(r"(?<=[\u0590-\u08ff]) →", "\u200e →", text), style)
 
 
 def say(text: str = "", style: str = "") -> None:

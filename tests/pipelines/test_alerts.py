@@ -37,6 +37,8 @@ def test_each_alarm_is_posted_once_with_its_reasons_after_retries(night, hook, m
     assert command(*night).status == command(*night).status == 0
     assert [each["branch"] for each in hook.received] == ["records", "sequences"]
     first = hook.received[0]
+    assert first["report"] == f"report.html#key=&window={first['window_id']}"
+    assert "examples" not in first["reasons"][0]
     assert (first["window_start"], first["reasons"][0]["kind"]) == (
         "2024-03-04T00:00:00+00:00",
         "new",

@@ -1,25 +1,44 @@
-"""The report in a real browser."""
+"""The report in a real browser, held against the tables."""
 
+import json
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from made_up import START, days, orders, save
 from running import BOTH, DAILY, command, run
 
-SCRIPT = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
+import catdrift
+from catdrift.report import content
+from catdrift.text import percent
+
+SCRIPT = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> & #="
+SHOPS = {
+    "north": ("ab", "ab", "ab", "abc", "abd", "ab", "ab"),
+    SCRIPT: ("ab",) * 4 + (("ab", 0), "ab", "ab"),
+}
 
 
-def opened(browser, folder, width=1_280, height=720):
-    page, problems = browser.new_page(viewport={"width": width, "height": height}), []
-    page.on("pageerror", problems.append)
-    page.on("console", lambda message: problems.append(message.text))
-    page.on(
-        "request", lambda request: request.url.startswith("file:") or problems.append(request.url)
-    )
-    page.goto(Path(folder, "report.html").as_uri())
+@pytest.fixture
+def opened(browser):
+    """Opens a page. At the test's end none may have had an error, or have asked for anything."""
+    problems, pages = [], []
+
+    def open_page(path, fragment="", width=1_280, height=720, **options):
+        page = browser.new_page(viewport={"width": width, "height": height}, **options)
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("request", lambda each: each.url.startswith("file:") or problems.append(each.url))
+        page.goto((Path(path) / "report.html" if Path(path).is_dir() else path).as_uri() + fragment)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
     assert problems == []
-    return page
 
 
 @pytest.fixture(scope="module")
@@ -29,49 +48,199 @@ def demo(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keyed")
+    rows = [row | {"shop": shop} for shop, mixes in SHOPS.items() for row in days(*mixes, rows=150)]
+    run(save(folder / "rows.csv", rows), folder / "out", *BOTH, "--key", "shop")
+    return folder / "out"
+
+
+def address(window):
+    branch = "&branch=sequences" * (window["branch"] == "sequences")
+    return (
+        f"#key={quote(window['key'], safe=chr(39) + '!*()')}&window={window['window_id']}{branch}"
+    )
+
+
+def of(table, window):
+    whose = ("branch", "key", "window_id")
+    return [row for row in table.to_pylist() if all(row[name] == window[name] for name in whose)]
+
+
+def check_panel(page, results, window):
+    page.wait_for_selector(f"#detail:has-text('{window['window_start']:%-d %b %Y}')")
+    assert page.evaluate("location.hash") == address(window)
+    text = page.inner_text("#detail")
+    assert window["summary"] in text
+    assert (
+        f"{window['row_count']:,} {'row' if window['branch'] == 'records' else 'sequence'}s" in text
+    )
+    sentences = page.locator("#detail .reason > p:first-child").all_inner_texts()
+    assert sentences == [f"{c['kind']} {c['sentence']}" for c in of(results.changes, window)]
+    sizes = page.locator("#detail .sizes tbody tr").all_inner_texts()
+    assert sorted((int(each.split(":")[0]), *each.split("\t")[1:]) for each in sizes) == [
+        (c["cluster"], f"{c['row_count']:,}", percent(c["share"]))
+        for c in of(results.clusters, window)
+    ]
+
+
 @pytest.mark.parametrize(("width", "height"), [(1_280, 720), (375, 667)])
-def test_the_first_screen_says_what_happened_and_when(browser, demo, width, height):
-    page = opened(browser, demo, width, height)
+def test_the_first_screen_says_what_happened_and_when(opened, demo, width, height):
+    page = opened(demo, "", width, height)
     for text in ("On 8 February 2013, status = cancelled rose", "On 10 February 2013, it was back"):
         assert page.get_by_text(text).bounding_box()["y"] < height / 2
     assert page.locator("#scores rect.drift").first.bounding_box()["y"] < height
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert "2 days, to Sat 9 Feb 2013" in page.inner_text("#incidents")
+    for fragment in ("", "#window=15744", "#group=0"):
+        page.goto(page.url.partition("#")[0] + fragment)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_the_charts_and_cards_show_the_tables(browser, demo):
-    page = opened(browser, demo)
-    assert page.locator("#scores rect").count() == 27
-    page.locator("#scores rect.drift").first.hover()
-    assert page.inner_text("#readout").startswith("Fri 8 Feb 2013: a change, 930 rows")
-    before, after = (bar.bounding_box()["width"] for bar in page.locator("#alarms .bar").all()[:2])
-    assert after > 20 * before
-    assert page.locator("#groups .card").count() == page.locator("#shares .band").count() > 4
+@pytest.mark.parametrize("output", ["demo", "keyed"])
+def test_every_alarm_opens_by_address_by_click_and_by_keyboard(opened, request, output):
+    folder = request.getfixturevalue(output)
+    results, page = catdrift.read(folder), opened(folder)
+    alarms, home = [w for w in results.windows.to_pylist() if w["alarm"]], page.url
+    assert len(alarms) >= (1 if output == "demo" else 5)
+    for alarm in alarms:
+        page.goto(home + address(alarm))
+        page.reload()
+        check_panel(page, results, alarm)
+
+        for mark in ("polygon", "rect.target"):
+            page.click("#detail nav >> text=Close")
+            page.wait_for_selector("#detail", state="hidden")
+            page.click(f"#scores [data-window='{alarm['window_id']}'] {mark}")
+            check_panel(page, results, alarm)
+
+        page.goto(home)
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.getAttribute('href')") == address(alarm):
+                break
+        page.keyboard.press("Enter")
+        check_panel(page, results, alarm)
 
 
-def test_users_values_stay_text_and_each_stream_can_be_chosen(browser, tmp_path):
-    rows = [
-        row | {"shop": SCRIPT, "city": SCRIPT if i >= 120 else row["city"]}
-        for i, row in enumerate(days("a", "a", "a", "a", rows=60))
+def test_every_window_opens_with_the_arrow_keys_and_a_calm_one_says_what_came_closest(opened, demo):
+    results, page = catdrift.read(demo), opened(demo)
+    page.focus("#scores")
+    for window in results.windows.to_pylist():
+        page.keyboard.press("ArrowRight")
+        check_panel(page, results, window)
+        assert (window["closest"] or "") in page.inner_text("#detail")
+    assert results.windows["closest"].null_count == 3
+    page.keyboard.press("Escape")
+    page.wait_for_selector("#detail", state="hidden")
+
+
+def test_a_finger_opens_an_alarm_from_beside_its_pin(opened, demo):
+    page = opened(demo, "", 375, 667, has_touch=True, color_scheme="dark")
+    box = page.locator("#scores .pin").bounding_box()
+    page.touchscreen.tap(box["x"] - 4, box["y"] + 4)
+    page.wait_for_selector("#detail:has-text('Fri 8 Feb 2013')")
+
+
+def test_a_reasons_chart_and_rows_are_those_of_the_input(opened, demo):
+    import pandas
+
+    flights = pandas.read_csv(demo / "flights.csv.gz")
+    shares = flights.status.eq("cancelled").groupby(flights.time.str[:10]).mean()
+    change = catdrift.read(demo).changes.to_pylist()[0]
+    _, seen, _, low, high = zip(*json.loads(change["history"]), strict=True)
+    assert seen == pytest.approx(shares[:"2013-02-08"].tolist(), abs=2e-4)
+    assert [not a <= x <= b for x, a, b in zip(seen[1:], low[1:], high[1:], strict=True)] == [
+        False
+    ] * 17 + [True]
+
+    reason = opened(demo, "#window=15744").locator("#detail .reason").first
+    heights = [float(each.get_attribute("cy")) for each in reason.locator("circle").all()]
+    assert pandas.Series(heights).corr(shares[:27].reset_index(drop=True)) < -0.9999
+    names, (count, *values) = (
+        each.split("\t") for each in reason.locator("tr").all_inner_texts()[:2]
+    )
+    day = flights[flights.time.str.startswith("2013-02-08")]
+    assert (day[names[1:]] == values).all(axis=1).sum() == int(count)
+
+
+def test_a_group_opens_to_its_whole_life(opened, demo):
+    results, page = catdrift.read(demo), opened(demo)
+    sizes = {(c["window_id"], c["cluster"]): c["row_count"] for c in results.clusters.to_pylist()}
+    counts, rows = Counter(), sum(count for (_, cluster), count in sizes.items() if cluster == 0)
+    for row in (row for row in results.profiles.to_pylist() if row["cluster"] == 0):
+        counts[f"{row['field']} = {row['value']}"] += row["share"] * sizes[row["window_id"], 0]
+    page.click("#groups a[href$='group=0']")
+    page.wait_for_selector(f"#detail:has-text('{rows:,} rows')")
+    traits = [each.split("\n") for each in page.locator("#detail .trait").all_inner_texts()]
+    assert len(traits) == 8
+    assert [t[-1] for t in traits] == [
+        f"{percent(counts[t[0]] / rows)} of the group" for t in traits
     ]
-    run(save(tmp_path / "rows.csv", rows), tmp_path / "out", *BOTH, "--key", "shop")
-    page = opened(browser, tmp_path / "out")
-    assert SCRIPT in page.inner_text("header")
-    assert SCRIPT in page.inner_text("#alarms")
+    assert "Mon 21 Jan 2013: first found" in page.inner_text("#detail")
+    assert len(set(page.evaluate("Array.from({length: 200}, (_, rank) => colour(rank))"))) == 200
+
+
+def test_the_headline_and_the_choice_follow_the_address_and_values_stay_text(opened, keyed):
+    page = opened(keyed)
+    alarms = catdrift.read(keyed).windows["alarm"].to_pylist()
+    assert page.locator("#keys .line a").count() == sum(alarms)
+    seen = [(page.inner_text("header"), page.input_value("#stream"))]
+    for choice, name in (("0", SCRIPT), ("1", "north")):
+        page.select_option("#stream", choice)
+        page.wait_for_function(
+            "name => document.querySelector('h1').textContent.includes(name)", arg=name
+        )
+        seen.append((page.inner_text("header"), choice))
+    assert "no rows came" in seen[1][0]
+    assert "no rows came" not in seen[2][0]
+    for header, choice in seen[-2::-1]:
+        page.go_back()
+        page.wait_for_function(
+            "choice => document.getElementById('stream').value === choice", arg=choice
+        )
+        assert page.inner_text("header") == header
     assert page.evaluate("window.ran") is None
-    page.select_option("#stream", index=1)
-    assert "home → search" in page.inner_text("#groups")
+    page.goto(page.url.partition("#")[0] + "#key=south&window=1")
+    page.wait_for_selector("#detail:has-text('no key “south”')")
 
 
-def test_a_long_stream_gives_a_small_page_that_still_shows_its_alarms(browser, tmp_path):
+def test_a_long_stream_keeps_its_alarms_and_says_what_it_left_out(opened, tmp_path, monkeypatch):
+    long = "x" * 300
     rows = [
-        row | {"time": (START + timedelta(minutes=minute)).isoformat()}
-        for minute in range(0, 3_000, 10)
-        for row in orders(25, "ab" if minute < 2_000 else "cd", minute)
+        row
+        | {"time": (START + timedelta(hours=hour)).isoformat(), "note": long if hour >= 10 else "-"}
+        for hour in range(40)
+        for row in orders(60, "ab", hour)
     ]
-    results = run(save(tmp_path / "rows.csv", rows), tmp_path / "out", *DAILY[:3], "1m")
-    (tmp_path / "out" / "report.html").unlink()
+    results = run(
+        save(tmp_path / "rows.csv", rows),
+        tmp_path / "out",
+        *DAILY[:3],
+        "1h",
+        "--columns",
+        "note,city",
+    )
+    monkeypatch.setattr(content, "MOST_WINDOWS", 20)
     assert command("report", tmp_path / "out").status == 0
-    alarms = results.windows["alarm"].to_pylist()
-    assert (len(alarms) > 2_900, alarms[2_000], any(alarms[200:2_000])) == (True, True, False)
-    assert (tmp_path / "out" / "report.html").stat().st_size < 100_000
-    assert opened(browser, tmp_path / "out").locator("#scores rect.drift").count() == sum(alarms)
+    windows = results.windows.to_pylist()
+    page = opened(tmp_path / "out", address(windows[10]))
+    check_panel(page, results, windows[10])
+    assert "Only the latest 20 windows" in page.inner_text("#left-out")
+    assert "x…" in page.inner_text("#detail")
+    assert not any(f"…{digit}" in page.inner_text("body") for digit in range(10))
+    assert "Not in this page" in opened(tmp_path / "out", address(windows[5])).inner_text("#detail")
+
+
+def test_a_comparisons_page_keeps_a_paths_direction_and_its_bars_on_paper(opened, tmp_path):
+    before, after = [["בית", "עגלה"]] * 100, [["בית", "עגלה"], ["בית", "תשלום", SCRIPT]] * 50
+    catdrift.compare(before, after).report(tmp_path / "page.html")
+    page = opened(tmp_path / "page.html")
+    first, second = page.locator("td:has-text('תשלום')").first.locator("bdi").all()
+    assert first.bounding_box()["x"] < second.bounding_box()["x"]
+    assert SCRIPT in page.inner_text("main")
+    page.emulate_media(media="print")
+    assert (
+        page.locator(".bar").first.evaluate("bar => getComputedStyle(bar).printColorAdjust")
+        == "exact"
+    )

@@ -12,7 +12,7 @@ from pathlib import Path
 from local_kafka import URL, broker, produce, started, wait_for
 
 from catdrift.state.output import MODELS, Output
-from catdrift.state.results import Results
+from catdrift.state.results import StoredTables
 
 FLINK = Path(__file__).parents[2] / "templates" / "flink.sh"
 
@@ -20,7 +20,7 @@ FLINK = Path(__file__).parents[2] / "templates" / "flink.sh"
 def is_done(output, wanted):
     """Whether the files are there, and each model's checkpoint has recorded them."""
     with suppress(FileNotFoundError):
-        results, saved = Results(str(output)), Output(str(output))
+        results, saved = StoredTables(str(output)), Output(str(output))
         pending = [saved.read_checkpoint(name).pending for name in saved.names(MODELS)]
         newest = [each[-1].window for each in pending if each]
         sizes = {table: len(getattr(results, table)) for table in wanted}

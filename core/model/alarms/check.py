@@ -38,12 +38,14 @@ class Limits:
         scale: A factor on every limit, from the sensitivity and the stream's restlessness.
         rows: The fewest rows by which it must be off.
         wary: Whether a young forecast may put a column's many surprises down to its dispersion.
+        steady: Whether counts are taken to vary by chance alone.
     """
 
     surprise: float
     scale: float
     rows: float
     wary: bool = False
+    steady: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,7 @@ class Check:
 
     Attributes:
         size: |z|.
+        least_rows: The fewest rows by which any must be off.
         calm: For all cells together: whether none is off, and none has lately been.
         material: Whether it is watched, and off by enough rows to matter.
         slow: Whether only the CUSUM is past its limit.
@@ -71,6 +74,7 @@ class Check:
     z: Floats
     size: Floats
     limit: Floats
+    least_rows: float
     calm: bool
     material: Flags
     cusum: Floats
@@ -127,7 +131,7 @@ class Check:
             )
             off &= ~settled
         found = material, cusum * sign, slow, off, was_off, running, repeats, rhythm, settled
-        return cls(forecast, cells, moment, predicted, z, size, limit, calm, *found)
+        return cls(forecast, cells, moment, predicted, z, size, limit, limits.rows, calm, *found)
 
     @property
     def fresh(self) -> Flags:
@@ -141,11 +145,11 @@ class Check:
     def continuing(self) -> Flags:
         return self.off & self.was_off
 
-    def strongest(self) -> tuple[float, float]:
-        """Of the cells that are within their limits, the nearest one's surprise, and its limit."""
+    def strongest(self) -> tuple[float, float, int]:
+        """Of the cells that are within their limits, the nearest: its surprise, limit and place."""
         size = self.size * (self.cells.watched & (self.size <= self.limit))
         cell = (size / self.limit).argmax()
-        return float(size[cell]), float(self.limit[cell])
+        return float(size[cell]), float(self.limit[cell]), int(cell)
 
 
 def families(cells: Cells, z: Floats) -> Ints:

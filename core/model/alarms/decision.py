@@ -45,7 +45,7 @@ class Judgement:
 
     Attributes:
         summary: Empty if there is nothing to tell.
-        keys: For each change, the key of its value.
+        keys: For each change, the key of its value, and of the one that it is within.
     """
 
     alarm: bool = False
@@ -53,7 +53,9 @@ class Judgement:
     incident: int | None = None
     like_window: int | None = None
     changes: tuple[Change, ...] = ()
-    keys: tuple[int | None, ...] = ()
+    causes: tuple[Cause, ...] = ()
+    keys: tuple[tuple[int, ...], ...] = ()
+    closest: str | None = None
     score: float | None = None
     threshold: float | None = None
     expected_rows: float | None = None
@@ -122,8 +124,8 @@ def _alarm(state: AlarmState, checks: Checks, seen: Observation, found: list[Cau
         score=found[0].surprise,
         threshold=found[0].limit,
         like_window=state.shifts.returned_to(checks, found[0]),
-        changes=tuple(cause.change for cause in found),
-        keys=tuple(None if cause.cell is None else keys[cause.cell] for cause in found),
+        causes=tuple(replace(cause, sentence=_sentence(cause, seen)) for cause in found),
+        keys=tuple(tuple(keys[i] for i in (c.cell, c.within) if i is not None) for c in found),
     )
 
 

@@ -10,7 +10,7 @@ LEANING = 3
 
 
 def deviance(
-    seen: Floats, expected: Floats, history: Floats | float, total: float | None
+    seen: Floats, expected: Floats, history: Floats | float, total: Floats | float | None
 ) -> Floats:
     """The likelihood ratio statistic of `seen` against `history` windows that averaged `expected`.
 
@@ -21,7 +21,11 @@ def deviance(
 
 
 def surprise(
-    seen: Floats, expected: Floats, history: Floats | float, total: float | None, dispersion: Floats
+    seen: Floats,
+    expected: Floats,
+    history: Floats | float,
+    total: Floats | float | None,
+    dispersion: Floats,
 ) -> Floats:
     """z: the signed root of the deviance, for counts that vary `dispersion` times as much as chance.
 

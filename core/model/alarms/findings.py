@@ -52,6 +52,7 @@ class Cause:
         cell: That of its value.
         since: The window from which it has been off, unless that is this one.
         limit: The limit that its surprise was held to.
+        pair: With `within`, the cell of its pair, and of that pair's other value.
     """
 
     change: Change
@@ -59,6 +60,8 @@ class Cause:
     cell: int | None
     since: int | None
     limit: float
+    pair: int | None = None
+    within: int | None = None
 
     @property
     def surprise(self) -> float:

@@ -117,7 +117,7 @@ class Cells:
         watched: The cells that may be off.
         rises: Which way a rise counts as.
         unpooled: The cells that do not share their group's dispersion.
-        steady: Whether to allow for no dispersion at all.
+        steady: The cells that are allowed no dispersion at all.
     """
 
     seen: Floats
@@ -127,7 +127,7 @@ class Cells:
     watched: Flags
     rises: Ints | int = RISE
     unpooled: Flags | None = None
-    steady: bool = False
+    steady: Flags | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,8 +177,8 @@ def predict(forecast: Forecast, cells: Cells, moment: Moment | None, wary: bool)
         dispersion = (stats.squares + 1) / (stats.windows + 1)
     age = 1 if is_first_round(found) else max(forecast.windows, 1)
     dispersion = np.maximum(dispersion, 1 + (FIRST_SWAY / age) ** 2 * chance)
-    if cells.steady:
-        dispersion = np.ones(len(level))
+    if cells.steady is not None:
+        dispersion = np.where(cells.steady, 1.0, dispersion)
 
     noise = (timely + TINY) / (stats.exposure + TINY**2)
     if wary and 0 < forecast.windows <= FIRST_WINDOWS:

@@ -7,11 +7,13 @@ import numpy as np
 
 from catdrift.model.alarms.calendar import Moment, is_first_round
 from catdrift.model.alarms.check import NARROW, Check, Limits
+from catdrift.model.alarms.closest import closest
 from catdrift.model.alarms.decision import Judgement, Observation, decide, has_settled
 from catdrift.model.alarms.deviance import surprise
 from catdrift.model.alarms.findings import Checks
 from catdrift.model.alarms.learning import LEVEL_FADING, learn
 from catdrift.model.alarms.pairs import PairCheck
+from catdrift.model.alarms.recent import RecentCounts
 from catdrift.model.alarms.rules import Rules
 from catdrift.model.alarms.state import LEAST_ROWS, AlarmState
 from catdrift.model.alarms.values import ValueCheck, Values
@@ -31,13 +33,24 @@ def judge(state: AlarmState, rules: Rules, seen: Observation) -> tuple[AlarmStat
     checks, least_rows = _checks(state, rules, seen, moment)
     on_trial = state.inherited and _is_on_trial(checks)
     judgement, incidents = decide(state, checks, seen, moment, on_trial and not seen.regrouped)
-    score, threshold = judgement.score, judgement.threshold
+    score, threshold, nearest = judgement.score, judgement.threshold, None
     if checks.values and judgement.incident is None:
-        score, threshold = _strongest(checks)
+        score, threshold, nearest = closest(checks, checks.values)
+    recent = state.recent or RecentCounts.blank() if rules.evidence else None
+    changes = tuple(
+        replace(
+            cause.change,
+            sentence=cause.sentence,
+            history=recent.history(checks, cause, seen.window) if recent else None,
+        )
+        for cause in judgement.causes
+    )
     judgement = replace(
         judgement,
         score=score,
         threshold=threshold,
+        closest=nearest,
+        changes=changes,
         expected_rows=_expected_rows(checks.volume)
         if checks.volume
         else forecast_rows(state, seen.start),
@@ -60,6 +73,7 @@ def judge(state: AlarmState, rules: Rules, seen: Observation) -> tuple[AlarmStat
         window if values else state.latest,
         state.filled + 1 if seen.rows else 0,
         state.inherited,
+        recent and recent.after(checks, window),
     )
     return after, judgement
 
@@ -102,11 +116,13 @@ def _checks(
         )
     if counts:
         muter = rules.muted if rules.mutes or rules.silent else None
-        limits = Limits(VALUE_LIMIT, scale, least, wary=not seen.regrouped)
+        limits = Limits(
+            VALUE_LIMIT, scale, least, not (seen.regrouped or rules.steady), rules.steady
+        )
         values = ValueCheck.of(state.values or Values.blank(counts), counts, moment, limits, muter)
         if state.inherited and values.check.forecast.windows <= TRIAL_WINDOWS:
             values = replace(values, crowded=np.ones_like(values.crowded))  # Not all are known.
-        limits = Limits(PAIR_LIMIT, scale, least, wary=not seen.regrouped)
+        limits = replace(limits, surprise=PAIR_LIMIT)
         pairs = PairCheck.of(state.pairs, values, moment, limits, LINK_LIMIT)
     return Checks(volume, values, pairs, rules.sequences), least
 
@@ -116,9 +132,3 @@ def _is_on_trial(checks: Checks) -> bool:
         check.forecast.windows <= TRIAL_WINDOWS or is_first_round(check.prediction.seasons)
         for check in checks.of_cells[:2]
     )
-
-
-def _strongest(checks: Checks) -> tuple[float, float]:
-    found = [check.strongest() for check in checks.of_cells if len(check.z)]
-    found += [checks.pairs.links.strongest()] if checks.pairs else []
-    return max(found, key=lambda pair: pair[0] / pair[1], default=(0.0, VALUE_LIMIT))

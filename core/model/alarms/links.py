@@ -89,9 +89,10 @@ class LinkCheck:
     def since(self, table: int) -> int | None:
         return int(self.stats[5, 0, table]) if self.was_off[table] else None
 
-    def strongest(self) -> tuple[float, float]:
+    def strongest(self) -> tuple[float, float, int]:
         z = self.z.max(axis=0)
-        return float(z[z <= self.limit].max(initial=0)), self.limit
+        table = int((z := np.maximum(z * (z <= self.limit), 0)).argmax())
+        return float(z[table]), self.limit, table
 
     def learned(self, window: int, changed: Flags) -> Floats:
         """`changed` are the tables whose cells have taken a new level, so that their past is void."""

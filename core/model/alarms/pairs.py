@@ -90,7 +90,14 @@ class PairCheck:
             return tables.fitted(unlinked * lift, margins) / lift
 
         halves = cells.take(tables.halves)
-        found = Cells(seen, tables.table, None, exposure, tables.named)
+        found = Cells(
+            seen,
+            tables.table,
+            None,
+            exposure,
+            tables.named,
+            steady=tables.named if limits.steady else None,
+        )
         check = Check.of(pairs.forecast, found, moment, limits, values.check.has_settled)
         link_limit = limits.scale * for_many(link_limit, len(pairs.columns) / _USUAL_TABLES)
         links = LinkCheck.of(pairs.links, tables, check, unlinked, link_limit, limits.rows)

@@ -38,6 +38,8 @@ class Rules:
         muted_keys: The values of `--key` that never alarm.
         paper: Whether a fixed threshold on Ω takes the forecasts' place.
         silent: Whether everything is muted.
+        steady: Whether any difference beyond chance counts, as between two files. A stream may sway.
+        evidence: Whether reasons come with their history and with rows that show them.
     """
 
     sensitivity: str = "normal"
@@ -47,6 +49,8 @@ class Rules:
     muted_keys: frozenset[str] = frozenset()
     paper: bool = False
     silent: bool = False
+    steady: bool = False
+    evidence: bool = False
 
     @classmethod
     def of(

@@ -155,7 +155,15 @@ class _Reading:
             expected=expected * counts.scale,
         )
         sentence = with_pace(check, cell, wording.sentence(change, sequences=False))
-        return Cause(change, sentence, int(value), off_since(check, cell), float(check.limit[cell]))
+        return Cause(
+            change,
+            sentence,
+            int(value),
+            off_since(check, cell),
+            float(check.limit[cell]),
+            cell,
+            int(within),
+        )
 
     def _changed_half(self, cell: int) -> int:
         """The one whose own count is less steady, or moved with the pair's, or else is commoner."""

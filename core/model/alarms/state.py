@@ -6,6 +6,7 @@ from catdrift.model.alarms.calendar import Moment
 from catdrift.model.alarms.forecast import Forecast
 from catdrift.model.alarms.incidents import Incident, Shifts
 from catdrift.model.alarms.pairs import Pairs
+from catdrift.model.alarms.recent import RecentCounts
 from catdrift.model.alarms.values import Values
 from catdrift.model.alarms.volume import blank_volume, most_expected
 
@@ -24,6 +25,7 @@ class AlarmState:
         latest: The latest window whose values were judged.
         filled: The number of windows in a row that have had rows.
         inherited: Whether the forecasts began later than the model, in state of format version 1.
+        recent: None until a window has been judged with `Rules.evidence`.
     """
 
     volume: Forecast = field(default_factory=blank_volume)
@@ -37,6 +39,7 @@ class AlarmState:
     latest: int | None = None
     filled: int = 0
     inherited: bool = False
+    recent: RecentCounts | None = None
 
     @property
     def would_miss_rows(self) -> bool:

@@ -104,7 +104,16 @@ class ValueCheck:
         rare = np.bincount(columns, counted & ~unseen & (forecast.level < 0.5 / total)) > 2
         rises = np.where(missing, BLANK, np.where(unseen, FIRST_SEEN, RISE))
         unpooled = unseen & (missing | ~rare[columns])
-        cells = Cells(seen, columns, total, exposure, watched, rises, unpooled)
+        cells = Cells(
+            seen,
+            columns,
+            total,
+            exposure,
+            watched,
+            rises,
+            unpooled,
+            ~unknown if limits.steady else None,
+        )
         check = Check.of(forecast, cells, moment, limits)
         return cls(values, counts, check, places, arrived, unknown, muted, crowded)
 

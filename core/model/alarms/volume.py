@@ -41,7 +41,14 @@ def check_volume(
 
     def against(forecast: Forecast, least: float) -> Check:
         seen, flags = np.array([float(rows)]), np.array([watched])
-        cells = Cells(seen, np.zeros(1, int), None, lambda *_: exposure, flags, steady=steady)
+        cells = Cells(
+            seen,
+            np.zeros(1, int),
+            None,
+            lambda *_: exposure,
+            flags,
+            steady=np.ones(1, bool) if steady else None,
+        )
         return Check.of(forecast, cells, moment, replace(limits, rows=least))
 
     check = against(forecast, limits.rows)

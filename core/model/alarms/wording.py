@@ -2,7 +2,7 @@
 
 from catdrift.model.counts import ARROW
 from catdrift.model.outcomes import Change
-from catdrift.text import MISSING, percents
+from catdrift.text import MISSING, abridged, percents
 
 
 def sentence(change: Change, sequences: bool) -> str:
@@ -28,6 +28,15 @@ def sentence(change: Change, sequences: bool) -> str:
     return f"{what} {moved} of {unit} {counts}"
 
 
+def nearly(change: Change, sequences: bool) -> str:
+    """For a change that may well be chance, and so is not said to have risen or fallen."""
+    counts = f"{_count(change.seen)}, against {_count(change.expected)} expected"
+    if change.kind == "volume":
+        return f"{subject(change, sequences)}: {counts}"
+    before, after = percents(change.before, change.after)
+    return f"{subject(change, sequences)}, at {after} and not {before} ({counts})"
+
+
 def unknown_sentence(change: Change) -> str:
     before, after = percents(change.before, change.after)
     counts = f"({_count(change.seen)}, against {_count(change.expected)} expected)"
@@ -48,7 +57,11 @@ def link_sentence(change: Change, strength: float) -> str:
         if strength > 1.25
         else "now go together in another way"
     )
-    return f"{both} {how}: {sentence(change, sequences=False)}"
+    before, after = percents(change.before, change.after)
+    rows = f"the rows with {change.within_field} = {abridged(change.within_value or '')}"
+    counts = f"({_count(change.seen)}, against {_count(change.expected)} expected)"
+    have = f"have {change.field} = {abridged(change.value)}"
+    return f"{both} {how}: {after} of {rows} {have}, where {before} used to {counts}"
 
 
 def subject(change: Change, sequences: bool) -> str:
@@ -56,9 +69,9 @@ def subject(change: Change, sequences: bool) -> str:
     if change.kind == "volume":
         return f"the number of {'sequences' if sequences else 'rows'}"
     if sequences:
-        return f"the {'transition' if ARROW in change.value else 'step'} {change.value}"
+        return f"the {'transition' if ARROW in change.value else 'step'} {abridged(change.value)}"
     within = f" within {change.within_field} = {change.within_value}" if change.within_field else ""
-    return f"{change.field} = {change.value}{within}"
+    return abridged(f"{change.field} = {change.value}{within}")
 
 
 def _count(rows: float | None) -> str:

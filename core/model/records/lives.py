@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from catdrift.arrays import Floats, Hashes, Ints
-from catdrift.model.naming import CHOSEN, TRUE, unnamed
+from catdrift.model.naming import CHOSEN, TRUE, telling, unnamed
 from catdrift.model.records.vocabulary import Vocabulary
 
 NAME_VALUES = 3
@@ -132,11 +132,6 @@ def _claim_places(names: tuple[Name, ...], vocabulary: Vocabulary) -> Ints:
         if len(name.claims):
             own[:] = np.resize(vocabulary.places(name.claims), NAME_VALUES)
     return places
-
-
-def telling(shares: Floats, mean: Floats) -> Floats:
-    """How well each value names a group: it is common in it, and rarer elsewhere."""
-    return (shares * (shares - 0.999 * mean)).round(9)
 
 
 def _name(

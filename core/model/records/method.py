@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from catdrift.arrays import Floats, Ints
+from catdrift.arrays import Flags, Floats, Ints
 from catdrift.features import tags
 from catdrift.features.fields import Field, tag_columns
 from catdrift.features.samples import Sample
@@ -171,8 +171,15 @@ class RecordMethod:
         return describe(model.regime, data, labels, self._names, self._lives(model))
 
     def show(self, words: list[str]) -> str:
-        pairs = zip(self._names, words, strict=True)
-        return ", ".join(f"{name} = {tags.shown(word) or MISSING}" for name, word in pairs)
+        return ", ".join(f"{name} = {value}" for name, value in self.cells(words).items())
+
+    def cells(self, words: list[str]) -> dict[str, str]:
+        return {n: tags.shown(word) or MISSING for n, word in zip(self._names, words, strict=True)}
+
+    def having(self, model: RecordModel, sample: Sample, keys: tuple[int, ...]) -> Flags:
+        cells = cells_of(sample.tokens, self._kinds)
+        marks = (np.append(cells.keys == np.uint64(key), False) for key in keys)
+        return np.all([own.take(cells.places).any(axis=1) for own in marks], axis=0)
 
     @cached_property
     def _names(self) -> list[str]:

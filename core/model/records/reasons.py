@@ -67,9 +67,7 @@ def _sentence(changes: list[Change], seen: Comparison, names: list[str]) -> str:
     linked = [change.field for change in changes if change.kind == "link"]
     if len(linked) == 1:
         linked += _partner(seen.regime, names, first.field)
-    return (
-        f"the links between {listed(linked, 4)} broke, while their values are as common as before"
-    )
+    return f"{listed(linked, 4)} no longer go together as they did, though each value is as common as before"
 
 
 def _partner(regime: Regime, names: list[str], field: str) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
-from catdrift.arrays import Ints, thin
+from catdrift.arrays import Flags, Ints, thin
 from catdrift.features.samples import Sample, merge_equal
 from catdrift.model import lineage, thresholds
 from catdrift.model.counts import Counts
@@ -165,6 +165,12 @@ class SequenceMethod:
 
     def show(self, words: list[str]) -> str:
         return profiles.show(words, self.numeric)
+
+    def cells(self, words: list[str]) -> dict[str, str]:
+        return {"sequence": self.show(words)}
+
+    def having(self, model: SequenceModel, sample: Sample, keys: tuple[int, ...]) -> Flags:
+        return step_counts.having(model.space, sample.tokens, keys[0])
 
     @property
     def _most_clusters(self) -> int:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from catdrift.arrays import Flags, Floats, Ints
 from catdrift.features.items import ALSO
 from catdrift.model.counts import ARROW
-from catdrift.model.naming import CHOSEN, TRUE
+from catdrift.model.naming import CHOSEN, TRUE, telling
 from catdrift.model.sequences.history import Members
 from catdrift.text import fold
 
@@ -67,7 +67,7 @@ class Paths:
         """Each grows from a step that sets the group apart, so that common ones cannot crowd it out."""
         codes, spellings, _ = self._items
         inside, outside = self._shares(np.arange(len(codes)), codes, group)
-        seeds = np.argsort(-inside * (inside - 0.999 * outside), kind="stable")
+        seeds = np.argsort(-telling(inside, outside), kind="stable")
         grown: list[tuple[float, int, tuple[str, ...]]] = []
         for seed in seeds[inside[seeds] >= least][:_TRIED].tolist():
             path = [seed]
@@ -87,7 +87,7 @@ class Paths:
         after, before = starts[self._follows[starts + len(path)]], starts[self._follows[starts]] - 1
         for begins, added in ((after, codes[after + len(path)]), (before, codes[before])):
             inside, outside = self._shares(begins, added, group)
-            scores = np.where(inside >= least, inside * (inside - 0.999 * outside), -np.inf)
+            scores = np.where(inside >= least, telling(inside, outside), -np.inf)
             if np.isfinite(scores[item := int(scores.argmax())]):
                 longer = [*path, item] if begins is after else [item, *path]
                 options.append((float(scores[item]), longer, begins[added == item]))

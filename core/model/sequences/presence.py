@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from catdrift.arrays import Floats, Ints, totals
-from catdrift.model.naming import TRUE
+from catdrift.model.naming import TRUE, telling
 from catdrift.model.sequences.history import Members
 from catdrift.model.sequences.vectors import NumberSpace, Steps, StepSpace
 
@@ -56,8 +56,6 @@ class Presence:
     def name(self, group: int, taken: Container[str]) -> str:
         """For numeric rows, which have no path: the ranges that set the group apart."""
         shares = self.shares(group)
-        telling = self.spell(
-            self.best(shares * (shares - 0.999 * self.overall()) * (shares >= TRUE), 6)
-        )
+        telling = self.spell(self.best(telling(shares, self.overall()) * (shares >= TRUE), 6))
         names = (", ".join(telling[:count]) for count in range(2, 7))
         return next((name for name in names if name not in taken), "")

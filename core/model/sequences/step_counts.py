@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from catdrift.arrays import Floats, Hashes, Ints, Texts
+from catdrift.arrays import Flags, Floats, Hashes, Ints, Texts, span_sums
 from catdrift.features.tokens import Tokens
 from catdrift.hashing import distinct_hashes
 from catdrift.model.counts import STEP, STEPS, TRANSITIONS, Counts, keys_of
@@ -44,6 +44,12 @@ def holders(
         for key, own in found.items()
         if len(own)
     }
+
+
+def having(space: StepSpace | NumberSpace, tokens: Tokens, key: int) -> Flags:
+    steps = space.steps(tokens)
+    found = _keys(steps, np.arange(len(steps.keys))) == np.uint64(key)
+    return span_sums(found.astype(np.int64), steps.offsets) > 0
 
 
 def _keys(steps: Steps, occurrences: Ints) -> Hashes:

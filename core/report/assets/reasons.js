@@ -1,0 +1,35 @@
+// A reason: its sentence, its chart or two bars, and rows that show it.
+function bars(sizes, texts, fill) {
+  const most = Math.max(...sizes, 1);
+  return make("div", { class: "pair" }, ["before", "after"].map((kind, index) => [
+    make("div", {}, make("div", { class: `bar ${kind}`, style: `width:${(100 * sizes[index]) / most}%;${index && fill ? `background:${fill}` : ""}` })),
+    make("small", {}, texts[index])]));
+}
+
+function exampleTable(examples) {
+  const names = Object.keys(examples[0].row);
+  return make("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Rows that show it" }, make("table", {},
+    make("thead", {}, make("tr", {}, make("th", { class: "count" }, "count"), names.map((name) => make("th", {}, name)))),
+    make("tbody", {}, examples.map(({ row_count: count, row }) =>
+      make("tr", {}, make("td", { class: "count" }, number(count)), names.map((name) => make("td", {}, row[name])))))));
+}
+
+// Why a reason whose value is still within its band is one all the same.
+function whyWithin({ kind, points }, alarm) {
+  const [, seen, , low, high] = points.find(([id]) => id === alarm) ?? [];
+  if (low == null || seen < low || seen > high) return null;
+  return muted(kind === "segment" || kind === "link"
+    ? "Alone, this is within its band. It is one of several that moved together, or for several windows."
+    : "Alone, this is within its band. It has leaned this way for several windows.");
+}
+
+function reasonCard(reason, { alarm, width, labels = ["expected", "seen"] }) {
+  const isDrawn = reason.points?.length > 1;
+  return make("article", { class: "reason" },
+    make("p", {}, make("span", { class: "kind" }, reason.kind), " ", reason.sentence),
+    isDrawn && make("div", { class: "chart" }, reasonChart(reason, alarm, width)),
+    isDrawn && whyWithin(reason, alarm),
+    (!isDrawn || reason.points.every((point) => point[2] === null))
+      && bars(reason.sizes, reason.amounts.map((amount, index) => `${amount} ${labels[index]}`)),
+    reason.examples.length > 0 && [muted("The commonest rows that have it:"), exampleTable(reason.examples)]);
+}

@@ -1,0 +1,37 @@
+// The page's data, and the addresses of its views.
+const overview = dataOf("data");
+const FIRST_BRANCH = overview.streams.some((stream) => stream.branch === "records") ? "records" : "sequences";
+
+function address(stream, more = {}) {
+  const parts = { key: stream.key, ...more, ...(stream.branch === FIRST_BRANCH ? {} : { branch: stream.branch }) };
+  return `#${Object.entries(parts).map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&")}`;
+}
+
+// What the address asks for. Without a key, a page of several streams shows them all.
+function asked() {
+  const parts = new URLSearchParams(location.hash.slice(1));
+  const key = parts.get("key") ?? (overview.keyColumn || (!parts.size && overview.streams.length > 1) ? null : "");
+  const place = overview.streams.findIndex((s) => s.key === key && s.branch === (parts.get("branch") ?? FIRST_BRANCH));
+  return { key, place, window: parts.get("window"), group: parts.get("group") };
+}
+
+function load(place) {
+  const stream = overview.streams[place];
+  if (stream.windows) return stream;
+  const { columns, worded, texts, ...rest } = dataOf(`data-${place}`);
+  Object.assign(stream, rest, { unit: stream.branch === "sequences" ? "sequence" : "row" });
+  stream.windows = columns.id.map((id, index) => {
+    const window = { index, when: overview.when[id], href: address(stream, { window: id }) };
+    for (const name in columns) window[name] = columns[name][index];
+    for (const name in worded) window[name] = texts[worded[name][index]];
+    const pairs = window.sizes;
+    window.sizes = new Map();
+    for (let at = 0; at < pairs.length; at += 2) window.sizes.set(pairs[at], pairs[at + 1]);
+    window.alarm = window.mark === "drift" || window.mark === "recurring";
+    return window;
+  });
+  stream.groups.forEach((group, rank) => Object.assign(group, { colour: colour(rank), href: address(stream, { group: group.id }) }));
+  stream.window = new Map(stream.windows.map((window) => [window.id, window]));
+  stream.group = new Map(stream.groups.map((group) => [group.id, group]));
+  return stream;
+}
