@@ -56,6 +56,6 @@ class Presence:
     def name(self, group: int, taken: Container[str]) -> str:
         """For numeric rows, which have no path: the ranges that set the group apart."""
         shares = self.shares(group)
-        telling = self.spell(self.best(telling(shares, self.overall()) * (shares >= TRUE), 6))
-        names = (", ".join(telling[:count]) for count in range(2, 7))
+        best = self.spell(self.best(telling(shares, self.overall()) * (shares >= TRUE), 6))
+        names = (", ".join(best[:count]) for count in range(2, 7))
         return next((name for name in names if name not in taken), "")
