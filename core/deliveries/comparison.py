@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from catdrift.deliveries.content import Content, surplus
 from catdrift.deliveries.delivery import NO_CUTOFF, OpenRows, tally
 from catdrift.deliveries.evidence import LIKELY, SOME, SURE, Counts, by_order, offset_in
@@ -31,6 +33,7 @@ class Comparison:
     has_all: bool
     peers: int
     by_id: bool
+    weighted: bool
 
     def __post_init__(self) -> None:
         self.first = max(self.old.first, self.new.first)
@@ -109,6 +112,22 @@ class Comparison:
             (is_irregular or old.ids.all()) and len(old) >= 10 and unpaired <= len(old) / 20
         )
 
+    @cached_property
+    def recounted(self) -> bool | str:
+        """Whether a table of counts is written again with its rows, whatever their counts have become."""
+        if self.old.delivery.path != self.new.delivery.path:
+            return False
+        old, new = (each.between(self.first, self.last) for each in (self.old, self.new))
+        is_table = old.cells.any() and len(np.unique(old.cells)) > 0.95 * len(old)
+        if not is_table or not np.isin(old.cells, new.cells).all():
+            return False
+        is_telling = (
+            self.closed >= SOME
+            or self.counts.has_equal_window
+            or 2 * self.counts.shared > self.counts.fewer
+        )
+        return bool(is_telling) or "have the same rows, with other weights"
+
     def verdict(self, is_export: bool) -> bool | str:
         """Whether they have rows in common or, where that cannot be told, why not.
 
@@ -120,10 +139,14 @@ class Comparison:
     def _verdict(self, is_export: bool) -> bool | str:
         counts, old, new = self.counts, self.old.delivery, self.new.delivery
         if self.is_version:
-            is_telling = self.old.habits.tied < 0.9 or counts.shared > 0.75 * counts.fewer
+            is_telling = (
+                self.old.habits.tied < 0.9 or counts.shared > 0.75 * counts.fewer or is_export
+            )
             return is_telling or "have the same ids and dates, with other values"
+        if self.weighted and self.recounted:
+            return self.recounted
         if not counts.shared:
-            return False
+            return self.closed >= SOME and self.weighted and self._has_its_cells()
         if self.by_id and self.new.head(self.first).ids.any():
             return True
         found = self._by_used_columns(is_export)
@@ -187,6 +210,10 @@ class Comparison:
         return (nearly and same_path) or (
             (bits >= LIKELY or nearly) and "have nearly the same rows"
         )
+
+    def _has_its_cells(self) -> bool:
+        old, new = (each.between(self.first, self.last) for each in (self.old, self.new))
+        return bool(len(old) and np.isin(old.cells, new.cells).all())
 
     def _fits_as_cut(self) -> bool:
         """Whether they are as two stretches of one stream would be, of which the new one is later."""

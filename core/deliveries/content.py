@@ -22,6 +22,7 @@ class Content:
         indices: Each one's index in its file.
         values: A hash of all but its time.
         ids: A hash of its `--id`; zero if it has none.
+        cells: With `--weight`, a hash of all but that; otherwise zero.
     """
 
     indices: Ints
@@ -29,6 +30,7 @@ class Content:
     windows: Ints
     values: Ints
     ids: Ints
+    cells: Ints
 
     @classmethod
     def of(cls, rows: Rows, by_id: bool, first_index: int = 0) -> Self:
@@ -39,10 +41,12 @@ class Content:
             values += hashes * np.uint64(3)
             if by_id:
                 ids = hashes.view(np.int64) * np.array(pc.not_equal(names, ""), bool)
+        cells = np.zeros(len(rows), np.int64)
         if "weight" in rows:
+            cells = combine(values, rows["time"].view(np.uint64)).view(np.int64)
             values += scramble(rows["weight"].view(np.uint64))
         indices = rows["row_index"] + first_index
-        return cls(indices, rows["time"], rows["window"], values.view(np.int64), ids)
+        return cls(indices, rows["time"], rows["window"], values.view(np.int64), ids, cells)
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:

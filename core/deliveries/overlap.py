@@ -41,11 +41,14 @@ def settle(old: OpenRows, new: OpenRows, only_add: bool, is_version: bool) -> Ov
     extra &= ~twice
     # Rows of a stream have no index to be found by.
     is_fixed = len(np.unique(before.indices)) < len(before)
-    gone = (
-        np.zeros(len(before), bool)
-        if is_fixed
-        else _taken_away(old, new, before, lacking, now[extra])
-    )
+    # In a table of counts, a row with another weight is the same row, corrected.
+    recounted = lacking & (before.cells != 0) & np.isin(before.cells, now.cells[extra])
+    gone: Flags | None = np.zeros(len(before), bool)
+    if (
+        not is_fixed
+        and (gone := _taken_away(old, new, before, lacking & ~recounted, now[extra])) is not None
+    ):
+        gone |= recounted
     if is_version and not is_fixed:
         within = lacking & (before.times >= start) & (before.times <= end)
         gone = within if gone is None else gone | within

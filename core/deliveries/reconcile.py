@@ -131,6 +131,7 @@ class Reconciler:
                     bits[ALL] >= SOME,
                     len(others),
                     bool(self.plan.settings.id),
+                    bool(self.plan.settings.weight),
                 )
             )
             verdict = compared[-1].verdict(is_export)

@@ -209,7 +209,7 @@ def _reason_to_leave_out(values: Values, column: pa.ChunkedArray) -> str | None:
 
 def _tag_separator(values: Values) -> str | None:
     """The commonest of the usual marks, or else spaces. None where no text shows which it is."""
-    shares = {mark: values.share_matching(rf"^[^\[].*\Q{mark}\E") for mark in "|;, "}
+    shares = {mark: values.share_matching(rf"^[^\[{{(].*\Q{mark}\E") for mark in "|;, "}
     marks = [mark for mark in "|;," if shares[mark]] or [" "] * bool(shares[" "])
     return max(marks, key=shares.__getitem__, default=None)
 

@@ -1,12 +1,20 @@
 """Cells that hold a set. It travels as one word, its tags in one order, until a model opens it."""
 
+import ast
+import csv
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from catdrift import limits
 from catdrift.arrays import Flags, Ints, offsets_of, run_starts, span_places
-from catdrift.features.items import text_tokens
+from catdrift.features.columns import spell
+from catdrift.features.items import sequence_tokens
 from catdrift.features.tokens import Tokens
 from catdrift.text import fold
 
@@ -17,17 +25,38 @@ TOO_MANY = f"has over {limits.TAGS} tags in a cell"
 
 def as_sets(cells: pa.Array, separator: str | None) -> pa.Array:
     """Each text, or list written as text, as its distinct tags. By default , ; and | all split."""
-    if separator is None:
-        is_list = pc.match_substring_regex(cells, r"^\s*\[")
-        cells = pc.if_else(is_list, cells, pc.replace_substring_regex(cells, "[;|]", ","))
-    tokens, _ = text_tokens(cells, separator or ",", exact=False)
-    words = pc.utf8_ltrim(tokens.words, JOINT)
+    split = (
+        pc.split_pattern(cells, separator) if separator else pc.split_pattern_regex(cells, "[,;|]")
+    )
+    written = pc.match_substring_regex(cells, r"(?s)^\s*(\[.*\]|\{.*\}|\(['\"].*\)|set\(\))\s*$")
+    if pc.any(written).as_py():
+        read = pa.array(map(_read_set, cells.filter(written).to_pylist()), split.type)
+        flags = written.to_numpy(zero_copy_only=False)
+        places = np.where(flags, len(split) + np.cumsum(flags) - 1, np.arange(len(split)))
+        split = pa.concat_arrays([split, read]).take(places)
+    tokens = sequence_tokens(split, exact=False)
+    words = tokens.words
     ranks = pc.rank(fold(words), tiebreaker="dense").to_numpy().take(tokens.codes)
     owners = np.repeat(np.arange(len(tokens)), tokens.lengths)
     order = np.lexsort((pc.rank(words).to_numpy().take(tokens.codes), ranks, owners))
     kept = order[run_starts(owners[order], ranks[order])]
     offsets = offsets_of(np.bincount(owners[kept], minlength=len(tokens))).astype(np.int32)
     return pc.binary_join(pa.ListArray.from_arrays(offsets, words.take(tokens.codes[kept])), JOINT)
+
+
+def _read_set(text: str) -> list[str]:
+    """A set as JSON, Python, NumPy, Spark or PostgreSQL writes it."""
+    text = re.sub(r"'\s+'", "', '", text.strip())
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            found = read(text)
+            return list(map(_tag, found.items() if isinstance(found, dict) else found))
+    return next(csv.reader([" ".join(text[1:-1].splitlines())], skipinitialspace=True), [])
+
+
+def _tag(item: Any) -> str:
+    """An object, such as a label with its colour, goes by its name."""
+    return spell(item.get("name", item) if isinstance(item, dict) else item)
 
 
 def has_too_many(tokens: Tokens, columns: list[int]) -> Flags:

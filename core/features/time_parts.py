@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catdrift.arrays import Floats
 from catdrift.errors import InputError
 from catdrift.features.numbers import parse_numbers
 from catdrift.features.times import EXCEL_1970
@@ -36,13 +37,14 @@ _NEXT = {
 }
 _DATE = r"\d[-/. ]\w+[-/. ]\d|\d, \d{4}|^\d{8}$"
 _SERIAL = r"^[3-5]\d{4}$"  # A spreadsheet's number for a day.
+_MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)?"
 _MONTHS = pa.array("jan feb mar apr may jun jul aug sep oct nov dec".split())  # noqa: SIM905
 
 
 @dataclass(frozen=True)
 class TimePart:
     """A column, and what it holds: a unit from `year` to `second`, a `date`, or the time of day as
-    a `clock` shows it or as the digits `hhmm` or `hhmmss`."""
+    a `clock` shows it, as the digits `hhmm` or `hhmmss`, as `seconds`, or as a `fraction` of the day."""
 
     column: str
     unit: str
@@ -72,7 +74,7 @@ def find_parts(columns: Sequence[str], samples: Sequence[pa.Array]) -> tuple[Tim
             first = "year" if most or len(columns) > 2 else "date"
             unit = _NEXT.get(parts[-1].unit) if parts else first
         if unit == "clock" and most:
-            unit = "hour" if most <= 24 else "hhmm" if most <= 2_400 else "hhmmss"
+            unit = _clock_unit(numbers[~np.isnan(numbers)])
         parts.append(TimePart(column, "hhmm" if unit == "hour" and most >= 100 else unit or ""))
     units = [part.unit for part in parts]
     if not _is_whole(units):
@@ -90,15 +92,28 @@ def joined(parts: Sequence[TimePart], columns: Sequence[pa.Array]) -> pa.Array:
         for part, column in zip(parts, columns, strict=True)
     }
     date, clock = _date(own), _clock(own)
+    if clock is not None and "date" in own:  # A midnight's offset is that of its day.
+        offsets = pc.extract_regex(own["date"], f"{_MIDNIGHT}(?P<offset>[+-][\\d:]+)$")
+        clock = pc.binary_join_element_wise(
+            clock, pc.struct_field(offsets, "offset").fill_null(""), ""
+        )
     lacking = reduce(pc.or_, (pc.equal(column, "") for column in own.values()))
     return pc.if_else(
         lacking, "", date if clock is None else pc.binary_join_element_wise(date, clock, " ")
     )
 
 
+def _clock_unit(numbers: Floats) -> str:
+    if (most := numbers.max()) <= 24:
+        return "fraction" if most < 1 else "hour"
+    if ((numbers % 100 >= 60) | (numbers % 10_000 >= 6_000)).mean() > 0.1:
+        return "seconds" if most > 1_440 else ""
+    return "hhmm" if most <= 2_400 else "hhmmss"
+
+
 def _is_whole(units: list[str]) -> bool:
     dates = "date|year( month( day)?| quarter| week| yearday)?"
-    clocks = "clock|hhmm|hhmmss|hour( minute( second)?)?"
+    clocks = "clock|hhmm|hhmmss|seconds|fraction|hour( minute( second)?)?"
     order = ["date", "year", "quarter", "month", "week", "day", "yearday", "hour", "minute"]
     ordered = sorted(units, key=lambda unit: order.index(unit) if unit in order else len(order))
     return re.fullmatch(f"({dates})((?<=date|.day) ({clocks}))?", " ".join(ordered)) is not None
@@ -110,7 +125,7 @@ def _mostly(texts: pa.Array, pattern: str) -> bool:
 
 def _date(own: dict[str, pa.Array]) -> pa.Array:
     if "date" in own:  # A workbook's dates are midnights.
-        dates = pc.replace_substring_regex(own["date"], r"[T ]00:00(:00(\.0+)?)?Z?$", "")
+        dates = pc.replace_substring_regex(own["date"], f"{_MIDNIGHT}(Z|[+-][\\d:]+)?$", "")
         if pc.any(is_serial := pc.match_substring_regex(dates, _SERIAL)).as_py():
             days = pc.subtract(pc.if_else(is_serial, dates, None).cast(pa.int32()), EXCEL_1970)
             dates = pc.coalesce(days.cast(pa.int32()).cast(pa.date32()).cast(pa.string()), dates)
@@ -146,6 +161,13 @@ def _clock(own: dict[str, pa.Array]) -> pa.Array | None:
     for unit in {"hhmm", "hhmmss"} & set(own):
         digits = pc.utf8_lpad(own[unit], len(unit), "0")
         return pc.utf8_rtrim(pc.replace_substring_regex(digits, r"\d\d", r"\0:"), ":")
+    for unit in {"seconds", "fraction"} & set(own):
+        seconds = parse_numbers(own[unit]) * (86_400 if unit == "fraction" else 1)
+        known = (seconds >= 0) & (seconds < 86_400)
+        milliseconds = np.minimum(np.where(known, seconds, 0) * 1_000 + 0.5, 86_399_999).astype(
+            np.int32
+        )
+        return pa.array(milliseconds, pa.time32("ms"), mask=~known).cast(pa.string()).fill_null("?")
     if "hour" not in own:
         return None
     parts = (_two(own.get(unit, pa.scalar("0"))) for unit in ("hour", "minute", "second"))

@@ -233,6 +233,15 @@ def settle_day_order(examples: dict[str, str], where: str) -> bool | None:
     )
 
 
+def months_named(texts: pa.Array) -> int:
+    """12, 3 or 1 if these times are all bare years, quarters or months; otherwise 0."""
+    texts = texts.filter(pc.not_equal(texts, ""))
+    for months, pattern in ((12, r"\d{4}(\.0)?"), (3, _QUARTER), (1, _MONTH_ALONE)):
+        if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
+            return months
+    return 0
+
+
 def check_doubtful(texts: pa.Array, where: str) -> None:
     """Refuse a column whose times mostly have a second reading, as likely as the usual one."""
     filled = len(texts.filter(pc.match_substring_regex(texts, "[1-9]")))
@@ -276,6 +285,7 @@ def _day(word: str, format: str | None, day_first: bool | None) -> int | None:
             return micros // DAY
     if quarter := re.fullmatch(_QUARTER, word):
         word = f"{quarter[1] or quarter[4]}-{3 * int(quarter[2] or quarter[3]) - 2}"
+    word = re.sub(r"^(\d{4})M(?=\d\d?$)", r"\1-", word)
     if re.fullmatch(_MONTH_ALONE, word):
         return _first_day(word)
     if (ordered := re.match(r"\d{4}[-/.](\d\d?)[-/.]", word)) and int(ordered[1]) > 12:

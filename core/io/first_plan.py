@@ -31,7 +31,24 @@ def settle(settings: Settings, entries: Sequence[Entry]) -> tuple[Plan, list[tup
     reading = Reading.of(
         settings, [*named, *settings.exact, *(b.column for b in settings.bin)], picks
     )
-    return settled_by(sample_input(entries, reading), settings, entries)
+    sample = sample_input(entries, reading)
+    plan, left_out = settled_by(sample, settings, entries)
+    if settings.time and not settings.time_format:
+        _check_window(plan, sample.table)
+    return plan, left_out
+
+
+def _check_window(plan: Plan, sample: pa.Table) -> None:
+    """A window that is shorter than the times' own periods would be empty by turns."""
+    if units := frozenset(part.unit for part in plan.time_parts):
+        months = {frozenset(["year", "month"]): 1, frozenset(["year", "quarter"]): 3}.get(units, 0)
+    else:
+        months = times.months_named(as_text(plan.time_of(sample[:1_000])))
+    if months and (not plan.windows.months or plan.windows.months % months):
+        period, window = {1: ("months", "1mo"), 3: ("quarters", "3mo"), 12: ("years", "1y")}[months]
+        raise InputError(
+            f"The times in {plan.settings.time!r} are whole {period}. Use --window {window}, or a multiple."
+        )
 
 
 def settled_by(

@@ -15,7 +15,8 @@ from catdrift.features.numbers import parse_weights
 from catdrift.features.plan import Plan
 from catdrift.features.time_parts import unit_named
 from catdrift.features.times import NO_TIME, SECOND
-from catdrift.hashing import hash_texts
+from catdrift.features.windows import Windows
+from catdrift.hashing import combine, hash_texts
 from catdrift.io import lengths
 from catdrift.io.files import Entry
 from catdrift.io.first_plan import settled_by
@@ -82,6 +83,11 @@ def inspect(entries: Sequence[Entry], given: Mapping[str, str]) -> Inspection:
     plan, left_out = settled_by(sample, settings, entries)
     timed = _timed(entries, plan)
     seconds, weights = timed.seconds, timed.weights
+    if "time" in given and not len(seconds):
+        example = as_text(plan.time_of(sample.table))[0].as_py()
+        raise InputError(
+            f"{example!r} cannot be read as a time. Give its --time-format, such as %b-%y."
+        )
     if len(seconds) and "case" in typed:
         order = np.lexsort((seconds, timed.cases))
         seconds, starts = seconds[order], run_starts(timed.cases[order])
@@ -92,7 +98,8 @@ def inspect(entries: Sequence[Entry], given: Mapping[str, str]) -> Inspection:
         weights = np.ones(len(seconds))
     if len(seconds):
         typed["window"], typical = lengths.window(seconds, weights, plan.settings.timezone)
-        if calendar := _calendar_columns(plan, parsers.window(typed["window"])):
+        windows = Windows(parsers.window(typed["window"]) * SECOND, plan.settings.timezone)
+        if calendar := _calendar_columns(plan, sample.table, windows):
             typed["ignore"] = ",".join(calendar)
             guesses.append(f"Leave out {listed(calendar)}, which would only follow the calendar.")
             plan = replace(plan, fields=tuple(f for f in plan.fields if f.name not in calendar))
@@ -122,23 +129,19 @@ def _about_gap(typed: dict[str, str], cut: float, by_person: bool) -> str:
     return f"{pause} a case. That cuts {percent(cut) if cut else 'none'} of them in two."
 
 
-def _calendar_columns(plan: Plan, window: int) -> list[str]:
-    """Clustered columns, such as the month, that are the same all through a window."""
-    day, month = parsers.UNITS["day"], parsers.MONTH
-    spans = {
-        "hour": 3_600,
-        "week": 7 * day,
-        "month": month,
-        "quarter": 3 * month,
-        "year": 12 * month,
-    }
-    spans |= {"weekday": 6 * day, "day": 7 * day, "yearday": 3 * month}
-    found = [
-        field.name
-        for field in plan.fields
-        if (window <= spans.get(unit_named(field.name) or "", 0) and len(field.name) > 1)
-        or (field.kind == "bins" and fold_name(field.name) == "date")
-    ]
+def _calendar_columns(plan: Plan, sample: pa.Table, windows: Windows) -> list[str]:
+    """Clustered columns, such as the month, of whose values each window has only its own few."""
+    if not (
+        named := [f.name for f in plan.fields if unit_named(f.name) or fold_name(f.name) == "date"]
+    ):
+        return []
+    times = plan.times.read(plan.time_of(sample))
+    numbers, found = windows.of(times[times != NO_TIME]), []
+    for name in named:
+        values = hash_texts(as_text(sample[name]))[times != NO_TIME]
+        pairs = np.unique(combine(numbers.view(np.uint64), values))
+        if len(pairs) / max(len(np.unique(numbers)), 1) <= max(len(np.unique(values)) / 3, 1.2):
+            found.append(name)
     return found if len(found) < len(plan.fields) else []
 
 

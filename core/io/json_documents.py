@@ -72,9 +72,15 @@ def _records(document: Any, reading: Reading) -> list[Any]:
     """The one list of records. An object that has the wanted fields itself is a record."""
     if isinstance(document, list):
         return document
-    if all(isinstance(column, dict) and "0" in column for column in document.values()):
+    parts = list(document.values())
+    is_keyed = (
+        len(parts) > 1
+        and all(isinstance(part, dict) for part in parts)
+        and len({tuple(part) for part in parts}) == 1
+    )
+    if (is_keyed or {"columns", "data"} <= set(document)) and not any(_lists(document, "")):
         raise InputError(
-            "it holds columns, and not records. Save one record a line, as pandas does with "
+            "it holds a table, but no list of records. Save one record a line, as pandas does with "
             "orient='records', lines=True."
         )
     lists = dict(_lists(document, ""))

@@ -25,13 +25,15 @@ _FORMATS = {
 }
 FORMAT_NAMES = "CSV, JSON, Excel, XES, Avro or Parquet"
 # What comes with data and is none, and the lock that Excel leaves beside an open workbook.
-_NO_DATA = r"(?i)(read_?me|licen[cs]e)\b[^/]*\.txt$|~\$"
+_NO_DATA = r"(?i)(read_?me|licen[cs]e)\b([^/]*\.txt)?$|~\$"
 
 
 def format_of(path: str) -> str | None:
     name = PurePosixPath(path.lower())
     suffix = name.with_suffix("").suffix if name.suffix in unpacking.SUFFIXES else name.suffix
-    return "csv" if path == STANDARD_INPUT else _FORMATS.get(suffix)
+    # pandas gives the one member of an archive no suffix.
+    is_bare = path == STANDARD_INPUT or (not suffix and unpacking.outer(path) != path)
+    return "csv" if is_bare else _FORMATS.get(suffix)
 
 
 def name_order(path: str) -> tuple[list[str], str]:

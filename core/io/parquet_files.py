@@ -1,5 +1,6 @@
 """Parquet input: a row group in batches of bounded size, without its bulky unused columns."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ BATCH_BYTES = 16 * 2**20
 # An unused column is read only if it is light, to show in `rejected` and to tell shards apart.
 _LIGHT_BYTES, _MOST_UNUSED = 100, 50
 _TRIAL_ROWS = 16
+_PERIODS = {"Y-DEC": ("Y", 1), "A-DEC": ("Y", 1), "Q-DEC": ("M", 3), "M": ("M", 1), "D": ("D", 1)}
 
 
 def row_groups(stream: Any) -> int:
@@ -37,13 +39,29 @@ def batches(stream: Any, group: int, reading: Reading, size: int) -> Iterator[pa
     row_bytes = max(trial.nbytes // max(len(trial), 1), stored, 8 * max(len(names), 8))
     instants = {column.path for column in file.schema if column.physical_type == "INT96"}
     for batch in file.iter_batches(max(size // row_bytes, 1), [group], names, use_threads=False):
-        table = flat_table(pa.table(batch))
+        table = flat_table(
+            pa.table(list(map(_with_periods, batch.schema, batch.columns)), batch.schema.names)
+        )
         for name in instants & set(
             table.column_names
         ):  # Spark's, which are in UTC and do not say so.
             place = table.column_names.index(name)
             table = table.set_column(place, name, table[name].cast(pa.timestamp("us", "UTC")))
         yield table
+
+
+def _with_periods(field: pa.Field, column: pa.Array) -> pa.Array:
+    """pandas stores a year, a quarter, a month or a day as their number since 1970."""
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        column, about = column.storage, field.type.__arrow_ext_serialize__()
+    elif (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+        about = field.metadata[b"ARROW:extension:metadata"]
+    else:
+        return column
+    if (period := _PERIODS.get(json.loads(about)["freq"])) is None:
+        return column
+    starts = (column.fill_null(0).to_numpy() * period[1]).astype(f"M8[{period[0]}]")
+    return pa.array(starts.astype(str), mask=column.is_null().to_numpy(zero_copy_only=False))
 
 
 def _columns(file: pq.ParquetFile, group: int, reading: Reading) -> tuple[list[str], int]:

@@ -84,6 +84,8 @@ class Source:
                     source, stored_as="document" if json_documents.is_document(stream) else None
                 )
             head = source._head(stream)
+        if name == unpacking.STANDARD_INPUT and head.startswith(('{"', "[{")):
+            raise InputError("Standard input must be CSV. Save JSON as a file.")
         layout = layout_of_clean(head) if stored_as else find_layout(head, reading, name)
         return replace(source, layout=layout)
 

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import warnings
+import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -23,12 +25,14 @@ _SHEET_ROWS = 2**20
 
 @dataclass(frozen=True, eq=False)
 class _Sheet:
-    """`names` has the empty name for a column that is not used. `size` counts only the first rows."""
+    """`names` has the empty name for a column that is not used. `size` counts only the first rows.
+    With `has_no_results`, it has a column of formulas, and all of them are blank or zero."""
 
     title: str
     names: tuple[str, ...]
     size: int
     rows: Iterator[list[str]]
+    has_no_results: bool
 
     @property
     def columns(self) -> set[str]:
@@ -43,6 +47,11 @@ def as_csv(stream: Any, reading: Reading, where: str) -> Iterator[bytes]:
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             sheets = _chosen(book.worksheets, reading, where)
+            # A program that writes formulas leaves them for Excel to work out, and says so.
+            if any(each.has_no_results for each in sheets) and _is_uncalculated(stream):
+                raise InputError(
+                    "its formulas have not been calculated. Open it in Excel, and save it."
+                )
             yield from _written(_joined(sheets)) if sheets else ()
     except (KeyError, TypeError, AttributeError, SyntaxError, OverflowError) as error:
         raise ValueError(error) from error
@@ -91,7 +100,9 @@ def _chosen(worksheets: list[Any], reading: Reading, where: str) -> list[_Sheet]
     main = max(sheets, key=rank)
     for other in (each for each in sheets if each.columns != main.columns):
         is_alike = 2 * len(other.columns & main.columns) > len(other.columns | main.columns)
-        if rank(other) == rank(main) or (is_alike and other.size >= _TABLE_ROWS):
+        if rank(other) == rank(main) or (
+            is_alike and (other.size >= _TABLE_ROWS or wanted <= other.columns)
+        ):
             raise _which(main, other, "have different columns")
     return [each for each in sheets if each.columns == main.columns]
 
@@ -104,7 +115,8 @@ def _which(first: _Sheet, second: _Sheet, fault: str) -> InputError:
 
 def _looked_at(worksheet: Any, reading: Reading, where: str) -> Iterator[_Sheet]:
     worksheet.reset_dimensions()  # Some programs state them wrongly.
-    rows = _filled(islice(worksheet.iter_rows(values_only=True), _SHEET_ROWS))
+    merged, has_no_results = _scanned(worksheet)
+    rows = _filled(_unmerged(islice(worksheet.iter_rows(values_only=True), _SHEET_ROWS), merged))
     if head := list(islice(rows, layouts.HEAD_ROWS)):
         width = max(len(cells) for _, cells in head)
         table = [
@@ -114,7 +126,55 @@ def _looked_at(worksheet: Any, reading: Reading, where: str) -> Iterator[_Sheet]
         where = f"{where}, sheet {worksheet.title!r}"
         index, names = layouts.find_header(table, gaps, reading.wanted, where)
         body = (cells for _, cells in chain(head[index + 1 :], rows))
-        yield _Sheet(worksheet.title, names, len(head) - index - 1, body)
+        yield _Sheet(worksheet.title, names, len(head) - index - 1, body, has_no_results)
+
+
+def _scanned(worksheet: Any) -> tuple[list[tuple[int, int, int]], bool]:
+    """What openpyxl does not tell of a streamed sheet: the first row, last row and column of cells
+    that are merged downwards, and whether its formulas lack results."""
+    from openpyxl.utils import column_index_from_string
+
+    merged, formulas, blanks, rest = [], 0, 0, b""
+    with worksheet._get_source() as source:
+        while text := rest + source.read(2**20):
+            end = (
+                len(text)
+                if len(text) == len(rest)
+                else max(text.rfind(b"<row "), text.rfind(b"<mergeCell "))
+            )
+            end = end if end > 0 else len(text)
+            text, rest = text[:end], text[end:]
+            formulas += text.count(b"</f>")
+            blanks += len(re.findall(rb"</f>(?:<v ?/>|<v>0?</v>|</c>)", text))
+            for column, first, last in re.findall(
+                rb'<mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"', text
+            ):
+                merged.append(
+                    (int(first), int(last), column_index_from_string(column.decode()) - 1)
+                )
+    return [each for each in merged if each[0] < each[1]], formulas == blanks >= _TABLE_ROWS
+
+
+def _is_uncalculated(stream: Any) -> bool:
+    return b'fullCalcOnLoad="1"' in zipfile.ZipFile(stream).read("xl/workbook.xml")
+
+
+def _unmerged(
+    rows: Iterable[tuple[Any, ...]], merged: list[tuple[int, int, int]]
+) -> Iterator[tuple[Any, ...]]:
+    """Each row with the values of the merged cells that reach down to it."""
+    waiting = sorted(merged, reverse=True)
+    reaching: dict[int, tuple[int, Any]] = {}
+    for number, row in enumerate(rows, 1):
+        while waiting and waiting[-1][0] <= number:
+            _, last, column = waiting.pop()
+            reaching[column] = last, row[column] if column < len(row) else None
+        if row and (reaching := {c: each for c, each in reaching.items() if each[0] >= number}):
+            cells = [*row, *[None] * (max(reaching) + 1 - len(row))]
+            for column, (_, value) in reaching.items():
+                cells[column] = value
+            row = tuple(cells)
+        yield row
 
 
 def _filled(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, list[str]]]:
@@ -134,6 +194,8 @@ def _text(value: Any) -> str:
         return value.isoformat(" ") if value.time() != time() else value.date().isoformat()
     if isinstance(value, float):  # A workbook shows 15 digits, and what is beyond them is noise.
         value = float(f"{value:.15g}")
+    if isinstance(value, timedelta) and timedelta() <= value < timedelta(days=1):
+        return str(value)
     return spell(value.total_seconds() if isinstance(value, timedelta) else value)
 
 

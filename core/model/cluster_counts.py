@@ -12,7 +12,7 @@ import numpy as np
 from catdrift.arrays import Floats, renumber, run_starts
 from catdrift.features.samples import Sample
 from catdrift.features.tokens import Tokens
-from catdrift.model.outcomes import ClusterProfile, Labeller, Labels, Method
+from catdrift.model.outcomes import NO_CLUSTER, ClusterProfile, Labeller, Labels, Method
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class ClusterCounts:
     def of(cls, sample: Sample, labels: Labels, method: Method[Any]) -> Self:
         """From a sample that has all the rows, and the labels of its tokens."""
         tokens, weights = sample.tokens, sample.weights
-        if not weights.all():
-            if not len(counted := np.flatnonzero(weights)):
+        if not weights.all() or labels.cluster[0] == NO_CLUSTER:
+            if not len(counted := np.flatnonzero(weights * (labels.cluster != NO_CLUSTER))):
                 return cls({})
             tokens, weights, labels = tokens.take(counted), weights[counted], labels.take(counted)
         ids, places = renumber(labels.cluster, int(labels.cluster.max()) + 1)

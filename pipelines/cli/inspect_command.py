@@ -40,8 +40,9 @@ def show_inspection(inputs: Sequence[str], given: Mapping[str, str]) -> None:
     else:
         say("No column holds times, so windows are counted in rows, in file order.")
     window = found.settings.get("window") or f"{int(found.settings['window_rows']):,} rows"
+    has = "stands for" if "weight" in found.settings else "has"
     say(
-        f"A window of {window} typically has {counted(found.typical, unit)}. {_power(found.typical)}"
+        f"A window of {window} typically {has} {counted(found.typical, unit)}. {_power(found.typical)}"
     )
     for guess in found.guesses:
         say(f"Guess: {guess}", "yellow")

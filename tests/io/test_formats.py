@@ -298,3 +298,36 @@ def test_a_weight_whose_point_may_mark_thousands_is_a_question(tmp_path):
         understood(path, weight="n")
     results = run(path, tmp_path / "out", *DAILY, "--weight", "n", "--decimal", ",")
     assert results.windows["row_count"].to_pylist() == [15 * 2_200] * 2
+
+
+def test_merged_cells_fill_their_rows_and_uncalculated_formulas_are_refused(tmp_path, clean):
+    import pandas
+
+    frame = pandas.DataFrame(ROWS).set_index(["city", "time"]).sort_index()
+    frame.to_excel(tmp_path / "merged.xlsx")
+    assert sorted(understood(tmp_path / "merged.xlsx")[0]) == sorted(clean[0])
+    frame.assign(both="=A2&C2").to_excel(tmp_path / "formulas.xlsx")
+    assert "not been calculated" in refusal("inspect", tmp_path / "formulas.xlsx")
+
+
+def test_a_short_sheet_with_another_column_is_not_passed_over(tmp_path):
+    short = [[*row, "note" if i else "remark"] for i, row in enumerate(sheet(ROWS[55:]))]
+    with pytest.raises(InputError, match="different columns"):
+        understood(written(tmp_path / "rows.xlsx", workbook(Jan=sheet(ROWS[:55]), Feb=short)))
+
+
+def test_what_pandas_saves_by_default_is_read_or_explained(tmp_path, clean):
+    import pandas
+
+    frame = pandas.DataFrame(ROWS)
+    frame.to_csv(tmp_path / "rows.zip")
+    assert understood(tmp_path / "rows.zip") == clean
+    frame.assign(time=pandas.Period("2024-03", "M")).to_parquet(tmp_path / "months.parquet")
+    found, _ = understood(tmp_path / "months.parquet", window="1mo")
+    assert {row[0] for row in found} == {datetime(2024, 3, 1, tzinfo=UTC).timestamp() * 10**6}
+    with pytest.raises(InputError, match="Use --window 1mo"):
+        understood(tmp_path / "months.parquet", window="1w")
+    for orient in ("columns", "index", "split"):
+        frame.to_json(tmp_path / "rows.json", orient=orient)
+        assert "one record a line" in refusal("inspect", tmp_path / "rows.json")
+    assert "--time-format" in refusal("inspect", tmp_path / "rows.zip", "--time", "city")

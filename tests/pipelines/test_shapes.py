@@ -165,3 +165,50 @@ def test_a_months_start_or_end_alarms_once(is_busy):
     }
     found = [day for day, result in results_of(sizes).items() if result.alarm and day > starts[13]]
     assert found == [next(filter(is_busy, starts))]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        '["New York", "ui"]',
+        "{'ui', 'New York'}",
+        '{"New York",ui}',
+        "['ui' 'New York']",
+        "[ui, New York]",
+        '[{"name": "ui"}, {"name": "New York"}]',
+        "ui|New York",
+    ],
+)
+def test_a_set_is_the_same_however_it_is_written(cell):
+    result = catdrift.RecordClusterer(tags=["tags"]).update([{"tags": cell}] * 30)
+    assert result.clusters["example"].to_pylist() == ["tags = {New York, ui}"]
+
+
+@pytest.mark.parametrize("second", ["counts.csv", "later.csv"])
+def test_a_days_final_counts_replace_its_partial_ones(tmp_path, second):
+    def table(last):
+        return [
+            {"time": f"2024-01-0{day}", "kind": f"k{kind}", "n": (1_000 + 7 * kind + day) // part}
+            for day, part in enumerate([1] * 5 + [last], 1)
+            for kind in range(20)
+        ]
+
+    run(save(tmp_path / "counts.csv", table(2)), tmp_path / "out", *BOTH[:4], "--weight", "n")
+    results = run(save(tmp_path / second, table(1)), tmp_path / "out")
+    assert results.windows["row_count"][-1].as_py() == sum(row["n"] for row in table(1)[-20:])
+
+
+def test_a_key_whose_rows_weigh_next_to_nothing_has_them_all_the_same(tmp_path):
+    weights = {"Paris": 0, "Oslo": 0.001, "Lima": 2}
+    rows = [row | {"n": weights[row["city"]]} for row in days("abc", "abc")]
+    results = run(
+        save(tmp_path / "rows.csv", rows),
+        tmp_path / "out",
+        *BOTH[:4],
+        "--weight",
+        "n",
+        "--key",
+        "city",
+    )
+    assert len(results.assignments) == len(rows)
+    assert set(results.clusters["key"].to_pylist()) == {"Lima"}
