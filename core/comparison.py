@@ -1,41 +1,35 @@
 """`catdrift compare`: what is different in B. A is the judge's first window, and B its second."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from catdrift.compared_input import BATCH_ROWS, Side, as_tables
 from catdrift.errors import InputError
-from catdrift.features import items
-from catdrift.features.columns import flat_table, text_table
-from catdrift.features.plan import Plan, named_columns
-from catdrift.features.related_rows import gather, is_event_log
-from catdrift.features.rows import Rows
+from catdrift.features.columns import text_table
+from catdrift.features.plan import Plan
 from catdrift.features.samples import Sample
 from catdrift.io import files
 from catdrift.io.first_plan import with_day_order
-from catdrift.io.input_sample import every_row, respelled, sample_input
-from catdrift.io.listing import existing_inputs
-from catdrift.io.parsed import Parsed
-from catdrift.io.prepared import Origin, prepare
-from catdrift.io.reading import Reading
-from catdrift.model.alarms.decision import Judgement, Observation
-from catdrift.model.alarms.judge import judge
+from catdrift.io.input_sample import respelled
+from catdrift.model.alarms import wording
+from catdrift.model.alarms.decision import Observation
+from catdrift.model.alarms.judge import judge, smallest_rise
 from catdrift.model.alarms.state import AlarmState
+from catdrift.model.alarms.values import UNKNOWN
 from catdrift.model.examples import with_examples
 from catdrift.model.methods import method_of, rules_of
-from catdrift.model.outcomes import MOST_REASONS, Change
+from catdrift.model.outcomes import MOST_REASONS, Change, Method
 from catdrift.model.step import FEWEST_ROWS
 from catdrift.report import notebook, page
 from catdrift.settings import COMPARED, Settings
-from catdrift.state.input_checks import is_tolerated
-from catdrift.summaries import Summary, summarise, window_sample
 from catdrift.text import MISSING, counted, find_column, listed, match_column, percent
 
-_BATCH_ROWS = 100_000
+Sides = tuple[Side, Side]
 
 
 @dataclass(frozen=True)
@@ -86,119 +80,43 @@ def compare(a: Any, b: Any, **settings: Any) -> Differences:
     >>> compare(tea, tea + cocoa).summary
     'drink = cocoa is new, in 50% of rows (100, against none expected)'
     """
+    settings = {"bin" if name == "bins" else name: value for name, value in settings.items()}
     if unknown := sorted(set(settings) - set(COMPARED)):
         raise InputError(f"compare has no setting {unknown[0]!r}. It has {listed(COMPARED)}.")
-    if _are_sequences(a) or _are_sequences(b):
-        a, b = (pa.table({"sequence": items.as_column(each)}) for each in (a, b))
-        settings["sequence"] = "sequence"
+    a, b, are_sequences = as_tables(a, b)
+    settings |= {"sequence": "sequence"} if are_sequences else {}
     # All the rows are one window. Only an event log needs its times.
     own = Settings.of(**settings, window="10y" if settings.get("time") else None)
     if not (own.time and own.case):
         own = replace(own, window=None, window_rows=2**61)
-    sides = _Side.of(a, "A", own), _Side.of(b, "B", own)
-    plan, notes = _plan(own, sides)
-    (before, faults), (after, more) = (side.samples(plan) for side in sides)
-    notes += faults + more
-    judged = [_judged(plan, branch, before[branch], after[branch], sides) for branch in before]
-    changes = sorted((c for each in judged for c in each.changes), key=lambda c: -c.contribution)
-
-    branch, (first, second) = own.branches[0], (side.name for side in sides)
-    rows, unit = (
-        (before[branch].row_count, after[branch].row_count),
-        "row" if branch == "records" else "sequence",
+    sides = Side.of(a, "A", own), Side.of(b, "B", own)
+    plan, columns, notes = _plan(own, sides)
+    (before, faults), (after, more) = (side.rows(plan) for side in sides)
+    judged = [_differences(plan, branch, before[branch], after[branch]) for branch in before]
+    changes = (
+        *columns,
+        *sorted((c for each in judged for c in each), key=lambda c: -c.contribution),
     )
-    between = f"{second} ({counted(rows[1], unit)}) against {first} ({counted(rows[0], unit)})"
-    verdict = f"{counted(len(changes), 'difference') if changes else 'No difference'} in {between}."
-    if len(changes) >= MOST_REASONS:
-        verdict = f"The {len(changes)} strongest differences in {between}."
+
+    first, second = (each[own.branches[0]] for each in (before, after))
+    unit = "row" if "records" in before else "sequence"
+    count = counted(len(changes), "difference") if changes else "No difference"
+    if any(len(each) == MOST_REASONS for each in judged):
+        count = f"The {len(changes)} strongest differences"
+    verdict = (
+        f"{count} in {sides[1].name} ({counted(second.row_count, unit)}) "
+        f"against {sides[0].name} ({counted(first.row_count, unit)})."
+    )
     if not changes:
-        notes[:0] = _all_clear(judged[0])
-    return Differences(verdict, tuple(changes), tuple(notes), (first, second), rows)
+        sizes = first.bounded().size, second.bounded().size
+        rise = smallest_rise(sizes[1], 0.1, sizes[0] / sizes[1], rules_of(plan, own.branches[0]))
+        notes.insert(0, f"A rise from 10% to {percent(rise)} would have shown.")
+    names, rows = (sides[0].name, sides[1].name), (first.row_count, second.row_count)
+    return Differences(verdict, changes, (*notes, *faults, *more), names, rows)
 
 
-@dataclass(frozen=True, eq=False)
-class _Side:
-    """A or B: its files or its table, and a sample of it as text."""
-
-    name: str
-    entries: Sequence[files.Entry]
-    table: pa.Table | None
-    sample: pa.Table
-
-    @classmethod
-    def of(cls, given: Any, name: str, settings: Settings) -> "_Side":
-        if isinstance(given, str | os.PathLike):
-            entries, name = existing_inputs([os.fspath(given)]), os.fspath(given)
-            sample = sample_input(entries, Reading.of(settings, named_columns(settings))).table
-            side = cls(name, entries, None, sample)
-        else:
-            table = flat_table(given)
-            side = cls(
-                name,
-                (),
-                table,
-                text_table(table.take(pa.arange(0, len(table), len(table) // _BATCH_ROWS + 1))),
-            )
-        if not len(side.sample):
-            raise InputError(f"{name} has no rows.")
-        return side
-
-    def lacks(self, plan: Plan) -> list[str]:
-        return [f.name for f in plan.fields if not match_column(f.name, self.sample.column_names)]
-
-    def samples(self, plan: Plan) -> tuple[dict[str, Sample], list[str]]:
-        """Each branch's, and a note of the rows that could not be used."""
-        found: dict[str, list[Summary]] = {branch: [] for branch in plan.settings.branches}
-        events, count, unusable, fault = [], 0, 0, None
-        for parsed in self._batches(plan):
-            prepared = prepare(parsed, Origin(self.name), plan).numbered(count, count, plan)
-            count, unusable = count + len(parsed), unusable + len(prepared.rejected)
-            fault = fault or next(iter(prepared.rejected["reason"].to_pylist()), None)
-            for branch, rows in prepared.rows.items():
-                if is_event_log(plan, branch):
-                    events.append(rows)
-                else:
-                    found[branch] = _with_rows(found[branch], rows)
-        if events:
-            found["sequences"] = _with_rows(
-                [], gather(Rows.concat(events), plan, "sequences").units
-            )
-        note = f"{self.name}: {unusable:,} of {counted(count, 'row')} cannot be used. The first: {fault}."
-        if not is_tolerated(unusable, count, 0, plan.settings.max_rejected):
-            raise InputError(f"{note} That is more than --max-rejected allows.")
-        if any(not own or own[0].weight < FEWEST_ROWS for own in found.values()):
-            raise InputError(
-                f"{self.name} has too few rows or cases to compare, which takes {FEWEST_ROWS}."
-            )
-        return {branch: window_sample(own) for branch, own in found.items()}, [note] * bool(
-            unusable
-        )
-
-    def _batches(self, plan: Plan) -> Iterator[Parsed]:
-        if self.table is None:
-            return (parsed for _, parsed in every_row(self.entries, Reading.for_plan(plan)))
-        starts = range(0, len(self.table), _BATCH_ROWS)
-        return (Parsed.whole(self.table.slice(start, _BATCH_ROWS)) for start in starts)
-
-
-def _are_sequences(given: Any) -> bool:
-    is_list = isinstance(given, list | tuple) and bool(given) and not isinstance(given[0], Mapping)
-    return (
-        is_list
-        or getattr(given, "ndim", None) == 1
-        or isinstance(given, pa.Array | pa.ChunkedArray)
-    )
-
-
-def _with_rows(summaries: list[Summary], rows: Rows) -> list[Summary]:
-    if not len(rows):
-        return summaries
-    ((_, more),) = summarise(rows, np.arange(len(rows)), "", 1)
-    return [Summary.merge([*summaries, more])]
-
-
-def _plan(settings: Settings, sides: tuple[_Side, _Side]) -> tuple[Plan, list[str]]:
-    """Columns and bins are settled from both, so that they are the same."""
+def _plan(settings: Settings, sides: Sides) -> tuple[Plan, list[Change], list[str]]:
+    """Columns and bins, settled from both; the columns that only one has; and a note."""
     spellings: dict[str, str] = {}
     samples = [s.sample.rename_columns(respelled(s.sample.column_names, spellings)) for s in sides]
     both = text_table(pa.concat_tables(samples, promote_options="default"))
@@ -209,43 +127,97 @@ def _plan(settings: Settings, sides: tuple[_Side, _Side]) -> tuple[Plan, list[st
     if settings.window:
         plan = with_day_order(plan, both, [*sides[0].entries, *sides[1].entries])
     if "records" not in settings.branches:
-        return plan, []
+        return plan, [], []
     choice = plan.chosen_from(both, where)
-    plan = replace(plan, fields=choice.fields)
-    if len({name for side in sides for name in side.lacks(plan)}) == len(plan.fields):
+    shared = [f for f in choice.fields if all(side.filled(f.name) is not None for side in sides)]
+    if not shared:
         raise InputError(f"{where} have no column in common that can be compared.")
-    left_out = listed(f"{name} ({why})" for name, why in choice.left_out)
-    return plan, [f"Left out: {left_out}."] * bool(choice.left_out)
-
-
-def _judged(plan: Plan, branch: str, a: Sample, b: Sample, sides: tuple[_Side, _Side]) -> Judgement:
-    method = method_of(plan, branch)
-    rules = replace(rules_of(plan, branch), steady=True, evidence=False)
-    model, _ = method.start(None, a, 0)
-    state, _ = judge(AlarmState(), rules, Observation(0, None, a.row_count, method.count(model, a)))
-    _, found = judge(state, rules, Observation(1, None, b.row_count, method.count(model, b)))
-    changes = [
-        with_examples(change, keys, method, model, b if change.seen else a)
-        for change, keys in zip(found.changes, found.keys, strict=True)
+    mutes = [typed for typed in settings.mute if "=" not in typed]
+    others = [f.name for f in choice.fields if f not in shared] + [
+        name for name, _ in choice.left_out
     ]
-    # A column that only one has is one difference, and not one for each of its values.
-    for side, other in (sides, sides[::-1]):
-        for name in side.lacks(plan) if branch == "records" else ():
-            if own := [change for change in changes if change.field == name]:
-                shares = (1.0, 0.0) if side is sides[0] else (0.0, 1.0)
-                sentence = f"the column {name} is in {other.name} and not in {side.name}"
-                whole = Change(
-                    None, name, MISSING, *shares, own[0].contribution, "missing", sentence=sentence
+    columns = list(_lost_columns([name for name in others if not match_column(name, mutes)], sides))
+    # A column that is not judged needs no muting.
+    settings = replace(
+        settings, mute=tuple(m for m in settings.mute if not match_column(m, others))
+    )
+    left_out = listed(f"{name} ({why})" for name, why in choice.left_out)
+    notes = [f"Values not compared: {left_out}."] * bool(choice.left_out)
+    return replace(plan, settings=settings, fields=tuple(shared)), columns, notes
+
+
+def _lost_columns(names: list[str], sides: Sides) -> Iterator[Change]:
+    """One difference for all that a side lacks, or has left empty. In JSON a rare field proves nothing."""
+    for side, other in (sides[::-1], sides):
+        filled = {name: other.filled(name) for name in names}
+        lacking = [
+            name
+            for name, rows in filled.items()
+            if side.filled(name) is None and rows is not None
+            if (side.has_header and other.has_header)
+            or rows * len(side.sample) >= FEWEST_ROWS * len(other.sample)
+        ]
+        empty = [
+            n
+            for n, rows in filled.items()
+            if side.filled(n) == 0 and 2 * (rows or 0) > len(other.sample)
+        ]
+        shares = (1.0, 0.0) if side is sides[0] else (0.0, 1.0)
+        for own, how in (
+            (lacking, f"in {other.name} and not in {side.name}"),
+            (empty, f"empty in {side.name}"),
+        ):
+            if own:
+                subject = (
+                    f"the column {own[0]} is"
+                    if len(own) == 1
+                    else f"the columns {listed(own, 20)} are"
                 )
-                changes = [whole, *(c for c in changes if name not in (c.field, c.within_field))]
-    return replace(found, changes=tuple(changes))
+                yield Change(
+                    None, own[0], MISSING, *shares, np.inf, "missing", sentence=f"{subject} {how}"
+                )
 
 
-def _all_clear(judgement: Judgement) -> list[str]:
-    notes = [f"Closest to one: {judgement.closest}."] * bool(judgement.closest)
-    if judgement.detectable is not None:
-        share = percent(judgement.detectable)
-        notes.append(
-            f"The smallest that would have shown is about {share} of the rows, for a typical value."
-        )
-    return notes
+def _differences(plan: Plan, branch: str, a: Sample, b: Sample) -> list[Change]:
+    """The judge finds them in bounded samples, and they are then counted in all the rows."""
+    method, first, second = method_of(plan, branch), a.bounded(), b.bounded()
+    rules = replace(rules_of(plan, branch), steady=True, evidence=False)
+    model, _ = method.start(None, first, 0)
+    state, _ = judge(
+        AlarmState(), rules, Observation(0, None, a.row_count, method.count(model, first))
+    )
+    _, found = judge(state, rules, Observation(1, None, b.row_count, method.count(model, second)))
+    wanted = list({each for keys in found.keys for each in (keys, keys[1:])})
+    counts = [
+        dict(zip(wanted, _rows_having(method, model, s, wanted), strict=True)) for s in (a, b)
+    ]
+    changes = []
+    for change, keys in zip(found.changes, found.keys, strict=True):
+        if change.value != UNKNOWN:
+            before, after = (own[keys] / max(own[keys[1:]], 1e-9) for own in counts)
+            # A segment that only stands out from the others has not itself moved that way.
+            if (after - before) / (change.after - change.before) < 0.25:
+                continue
+            seen, expected = counts[1][keys], before * counts[1][keys[1:]]
+            is_overstated = (change.kind == "new" and before) or (change.kind == "gone" and after)
+            kind = "share" if is_overstated else "segment" if change.within_field else change.kind
+            change = replace(
+                change, before=before, after=after, seen=seen, expected=expected, kind=kind
+            )
+            change = replace(change, sentence=wording.sentence(change, rules.sequences))
+        changes.append(with_examples(change, keys, method, model, b if change.seen else a))
+    return changes
+
+
+def _rows_having(
+    method: Method[Any], model: Any, whole: Sample, wanted: list[tuple[int, ...]]
+) -> list[float]:
+    """For each set of keys; the empty one is had by all."""
+    rows = np.zeros(len(wanted))
+    for start in range(0, len(whole.tokens) if wanted else 0, BATCH_ROWS):
+        weights = whole.weights[start : start + BATCH_ROWS]
+        part = Sample.of(whole.tokens.slice(start, start + len(weights)), None, weights)
+        rows += [
+            weights @ method.having(model, part, keys) if keys else weights.sum() for keys in wanted
+        ]
+    return list(rows.tolist())

@@ -57,15 +57,15 @@ class Summary:
         # Waiting until they have doubled keeps the work linear.
         if sum(sizes) < max(_FEW_BYTES, 2 * max(sizes, default=0)):
             return merged
-        return replace(merged, samples=(pack(merged._distinct()),))
+        return replace(merged, samples=(pack(merged.distinct()),))
 
     def shortlisted(self) -> Self:
         """Bounded in size. From here on it merges exactly only with summaries of other rows."""
         if sum(sample.size for sample in self.samples) < _FEW_BYTES:
             return self
-        return replace(self, samples=(pack(self._distinct().shortlist()),))
+        return replace(self, samples=(pack(self.distinct().shortlist()),))
 
-    def _distinct(self) -> Sample:
+    def distinct(self) -> Sample:
         return Sample.concat([sample.open() for sample in self.samples]).distinct()
 
 

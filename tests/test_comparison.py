@@ -42,7 +42,7 @@ def test_a_modest_change_in_large_files_is_named_with_its_shares(flights):
     change = catdrift.compare(a, b).changes[0]
     assert (change.field, change.value) == ("origin", "JFK")
     assert [change.before, change.after] == pytest.approx(
-        [(x.origin == "JFK").mean() for x in (a, b)], abs=1e-3
+        [(x.origin == "JFK").mean() for x in (a, b)], abs=1e-12
     )
 
 
@@ -71,6 +71,36 @@ def test_a_column_that_one_lacks_is_one_difference():
         assert [c.sentence for c in catdrift.compare(*sides).changes] == [
             f"the column city is {where}"
         ]
+
+
+def test_shares_are_exact_in_a_file_that_is_sampled_and_other_columns_are_still_missed():
+    chance = random.Random(0)
+    a, b = (
+        pandas.DataFrame(
+            {name: [f"v{chance.randrange(20)}" for _ in range(40_000)] for name in "wxyz"}
+        ).assign(state=["bad"] * bad + ["good"] * (40_000 - bad), ref=range(40_000))
+        for bad in (4_000, 6_000)
+    )
+    lost, change = catdrift.compare(a, b.drop(columns="ref")).changes
+    assert lost.sentence == "the column ref is in A and not in B"
+    assert (
+        change.sentence
+        == "state = bad rose from 10% to 15% of rows (6,000, against 4,000 expected)"
+    )
+
+
+def test_each_difference_in_a_blizzard_is_one_that_the_rows_show(flights):
+    a, b = flights[flights.time < "2013-02-08"], flights[flights.time.str[:10] == "2013-02-08"]
+    changes = catdrift.compare(a, b).changes
+    assert any(change.within_field for change in changes)
+    for c in changes:
+        parts = [
+            rows[rows[c.within_field] == c.within_value] if c.within_field else rows
+            for rows in (a, b)
+        ]
+        assert [c.before, c.after] == pytest.approx(
+            [(rows[c.field] == c.value).mean() for rows in parts]
+        )
 
 
 def test_sequences_as_lists_and_as_a_log(tmp_path):

@@ -18,6 +18,7 @@ def with_examples(
     """The commonest rows that have its value, as JSON. A wide row keeps the columns that matter."""
     if not keys or not len(rows := np.flatnonzero(method.having(model, sample, keys))):
         return change
+    rows = rows[sample.weights[rows] > 0]
     tokens = sample.tokens.take(rows)
     distinct, weights = merge_equal(tokens.hashes(), sample.weights[rows])
     found = []

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from catdrift.model.step import FEWEST_ROWS
 from catdrift.report import groups, reasons
 from catdrift.report.groups import STREAM, Stream, Totals
 from catdrift.report.story import Row, Story, strength, window_key
@@ -31,8 +32,11 @@ def of_story(story: Story) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     overview = {
         **_words(story),
         "keyColumn": settings.key,
+        "byOmega": settings.threshold is not None,
         "zone": story.plan.windows.zone,
-        "span": [story.when(story.windows[i], short=True) for i in (0, -1) if story.windows],
+        "span": list(
+            {story.when(story.windows[i], short=True): 0 for i in (0, -1) if story.windows}
+        ),
         "when": {number: story.when(number, short=True) for number in ids},
         "leftOut": list(_left_out(story, streams, whole, content)),
         "streams": [
@@ -193,7 +197,11 @@ class _Content:
             rows = self.totals.series.get(
                 (*window_key(change)[:2], change["field"], change["value"])
             )
-            seen = {n: rows.get(n, 0) / counts[n] for n in near if counts.get(n)} if rows else {}
+            seen = (
+                {n: rows.get(n, 0) / counts[n] for n in near if counts.get(n, 0) >= FEWEST_ROWS}
+                if rows
+                else {}
+            )
         points = reasons.chart(change, seen)
         ends = [self.story.when(int(points[i][0] or 0), short=True) for i in (0, -1) if points]
         return shown | {"points": points, "ends": ends}

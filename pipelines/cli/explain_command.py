@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from catdrift.errors import InputError
 from catdrift.pipelines.cli.terminal import STATUS_STYLES, say, show_table
 from catdrift.report.story import Row, Story, amounts, unit, window_key
-from catdrift.text import counted, percent
+from catdrift.text import MISSING, counted, percent
 
 SHOWN_ALARMS = 5
 SHOWN_STREAMS = 20
@@ -13,8 +13,11 @@ SHOWN_STREAMS = 20
 
 def show_explanation(folder: str, window: str | None, key: str | None) -> None:
     story = Story.of(folder)
-    if key is not None and all(each["key"] != key for each in story.windows):
-        raise InputError(f"{folder} has no key {key!r}.")
+    if key is not None:
+        own = [each for each in story.windows if key in (each["key"], each["key"] or MISSING)]
+        if not own:
+            raise InputError(f"{folder} has no key {key!r}.")
+        story = Story(story.results, story.plan, own)
     if window is None:
         say(story.verdict(), "bold")
         for line in () if story.alarms else story.headlines():
@@ -31,7 +34,6 @@ def show_explanation(folder: str, window: str | None, key: str | None) -> None:
             raise InputError(
                 f"{folder} has no window at {window}. Its windows run from {first} to {last}."
             )
-    found = [each for each in found if key in (None, each["key"])]
     for each in sorted(found[:most], key=lambda each: each["window_id"]):
         _explain(story, each, with_clusters=window is not None)
     if len(found) > most:
@@ -52,10 +54,11 @@ def _window_id(story: Story, typed: str) -> int:
 
 
 def _explain(story: Story, window: Row, with_clusters: bool) -> None:
-    where = f" ({story.stream(window)})" if story.has_streams else ""
+    where = f" ({story.stream(window)})" if story.stream(window) else ""
+    is_lasting = window["incident"] is not None and not window["alarm"]
     say()
     say(
-        f"{story.when(window, short=True)}{where}: {window['status']}"
+        f"{story.when(window, short=True)}{where}: {'still off' if is_lasting else window['status']}"
         + (", alarm" if window["alarm"] and window["status"] != "drift" else ""),
         STATUS_STYLES.get(window["status"], "bold"),
     )

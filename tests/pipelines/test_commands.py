@@ -61,7 +61,7 @@ def test_explain_gives_a_windows_reasons_and_groups(demo):
     told = command("explain", folder, "--window", "2013-02-08").out
     assert all(part in told for part in ("Fri 8 Feb 2013: drift", "51%", "New groups: ", "share"))
     assert "Still off since 8 February" in command("explain", folder, "--window", "2013-02-09").out
-    calm = demo[1].windows.to_pylist()[9]
+    calm = demo[1].windows.to_pylist()[10]
     told = command("explain", folder, "--window", calm["window_id"]).out
     assert f"Closest to an alarm: {calm['closest']}." in told
     assert " expected" in calm["closest"]

@@ -88,12 +88,18 @@ def forecast_rows(state: AlarmState, start: datetime | None) -> float | None:
     )
 
 
-def smallest_rise(rows: int, share: float) -> float:
-    """The share to which a value must rise to alarm, in a stream that varies by chance alone."""
+def smallest_rise(
+    rows: int, share: float, history: float = 1 / LEVEL_FADING, rules: Rules | None = None
+) -> float:
+    """The share to which a value must rise to alarm, after `history` windows' worth of rows that
+    varied by chance alone."""
+    rules = rules or Rules()
     shares = np.linspace(share, 1, 801)
-    z = surprise(shares * rows, np.full(801, share * rows), 1 / LEVEL_FADING, rows, np.ones(801))
-    least = max(LEAST_ROWS / rows, Rules().least_share)
-    return float(shares[(z > VALUE_LIMIT) & (shares - share >= least - 1e-9)].min(initial=1))
+    z = surprise(shares * rows, np.full(801, share * rows), history, rows, np.ones(801))
+    least = max(LEAST_ROWS / rows, rules.least_share)
+    return float(
+        shares[(z > VALUE_LIMIT * rules.scale) & (shares - share >= least - 1e-9)].min(initial=1)
+    )
 
 
 def _expected_rows(volume: Check | None) -> float | None:

@@ -142,7 +142,7 @@ class _Reading:
         expected = float(check.prediction.expected[cell])
         usual = rows * float(self.usual[cell] / (self.usual[line].sum() + TINY))
         # It may stand out only against the window's other rows, and not against its own past.
-        if (seen - usual) / (seen - expected + TINY) > 0.5:
+        if has_moved := (seen - usual) / (seen - expected + TINY) > 0.5:
             expected = usual
         columns, spellings = self.values.check.cells.groups, self.values.values.spellings
         change = Change(
@@ -155,6 +155,7 @@ class _Reading:
             expected=expected * counts.scale,
         )
         sentence = with_pace(check, cell, wording.sentence(change, sequences=False))
+        sentence = sentence if has_moved else wording.standing_out(change)
         return Cause(
             change,
             sentence,

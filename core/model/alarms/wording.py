@@ -28,12 +28,21 @@ def sentence(change: Change, sequences: bool) -> str:
     return f"{what} {moved} of {unit} {counts}"
 
 
+def standing_out(change: Change) -> str:
+    """For a segment that has not moved with the rest of its window."""
+    before, after = percents(change.before, change.after)
+    counts = f"({_count(change.seen)}, against {_count(change.expected)} expected)"
+    return (
+        f"{subject(change, False)} is {after}, where the other rows would make it {before} {counts}"
+    )
+
+
 def nearly(change: Change, sequences: bool) -> str:
     """For a change that may well be chance, and so is not said to have risen or fallen."""
     counts = f"{_count(change.seen)}, against {_count(change.expected)} expected"
-    if change.kind == "volume":
-        return f"{subject(change, sequences)}: {counts}"
     before, after = percents(change.before, change.after)
+    if change.kind == "volume" or before == after:
+        return f"{subject(change, sequences)}: {counts}"
     return f"{subject(change, sequences)}, at {after} and not {before} ({counts})"
 
 

@@ -28,8 +28,8 @@ function runsOf(windows, width) {
 }
 
 function timeAxis(svg, { runs, span, x }, width, height) {
-  const every = Math.ceil(150 / span);
-  for (let index = 0; index < runs.length && (!index || x(index) < width - 125); index += every) {
+  const room = 7.2 * runs[0][0].when.length + 10, every = Math.ceil((room + 20) / span);
+  for (let index = 0; index < runs.length && (!index || x(index) < width - room); index += every) {
     svg.append(
       draw("line", { class: "grid", x1: x(index), x2: x(index), y1: height - BELOW, y2: height - 6 }),
       draw("text", { x: x(index) + 3, y: height - 6 }, runs[index][0].when));

@@ -8,7 +8,7 @@ const windowLink = (stream, id) => (stream.window.has(id) ? make("a", { href: st
 
 function groupLink(stream, id) {
   const group = stream.group.get(id);
-  return group ? make("a", { href: group.href }, make("i", { style: `background:${group.colour}` }), `${id}: ${group.name}`) : `group ${id}`;
+  return group ? make("a", { href: group.href, class: "name" }, make("i", { style: `background:${group.colour}` }), `${id}: ${group.name}`) : `group ${id}`;
 }
 
 function heading(stream, title, ...links) {
@@ -24,7 +24,7 @@ function windowPanel(stream, window, width) {
   const around = windows.slice(Math.max(window.index - NEARBY, 0), window.index + NEARBY + 1);
   return [
     heading(stream, window.when, step(windows[window.index - 1], "prev", "← Earlier"), step(windows[window.index + 1], "next", "Later →")),
-    make("p", { class: "headline" }, make("span", { class: `badge ${window.mark}` }, stateOf(window)), " ", window.summary),
+    make("p", { class: "headline" }, window.mark !== "stable" && [make("span", { class: `badge ${window.mark}` }, stateOf(window)), " "], window.summary),
     make("p", {}, counted(window.rows, stream.unit), window.expected ? ` (${number(window.expected)} expected)` : "", ". ", window.score),
     window.closest && make("p", {}, `Closest to an alarm: ${window.closest}.`),
     window.mark === "lasting" && make("p", {}, "Part of the incident of ", windowLink(stream, window.incident), "."),
@@ -32,7 +32,7 @@ function windowPanel(stream, window, width) {
     stream.whole && windows.length > 4 * NEARBY && make("div", { class: "chart nearby" }, scoreChart(around, width, window, 110).svg),
     reasons.length > 0 && [
       make("h3", {}, "Reasons"),
-      reasons.some((reason) => reason.points) && make("p", { class: "legend" },
+      reasons.some((reason) => reason.points?.some((point) => point[2] !== null)) && make("p", { class: "legend" },
         swatch({ class: "after" }, "seen"), swatch({ class: "threshold" }, "expected"), swatch({ class: "allowed" }, "the band: no alarm for one window within it")),
       reasons.map((reason) => reasonCard(reason, { alarm: window.id, width }))],
     window.sizes.size > 0 && [

@@ -36,6 +36,7 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 // As in the sentences: a decimal only where it would round to none or to all.
 function percent(share) {
   const least = Math.min(share, 1 - share);
+  if (share > 0 && share < 0.0005) return "under 0.1%";
   return `${least >= 0.0005 && least <= 0.0051 ? (100 * share).toFixed(1) : number(100 * share)}%`;
 }
 

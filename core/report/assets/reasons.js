@@ -31,5 +31,5 @@ function reasonCard(reason, { alarm, width, labels = ["expected", "seen"] }) {
     isDrawn && whyWithin(reason, alarm),
     (!isDrawn || reason.points.every((point) => point[2] === null))
       && bars(reason.sizes, reason.amounts.map((amount, index) => `${amount} ${labels[index]}`)),
-    reason.examples.length > 0 && [muted("The commonest rows that have it:"), exampleTable(reason.examples)]);
+    reason.examples.length > 0 && [muted(`The commonest ${Object.keys(reason.examples[0].row).join() === "sequence" ? "sequences" : "rows"} that ${reason.kind === "gone" ? "had" : "have"} it:`), exampleTable(reason.examples)]);
 }

@@ -36,7 +36,7 @@ function keyOverview(width) {
   const row = ([stream, at]) => {
     const own = (alarms.get(at) ?? []).toReversed(), left = (id) => (100 * places.get(id)) / ids.length;
     return make("li", { class: "key" },
-      make("a", { href: address(stream) }, stream.name),
+      make("a", { href: address(stream), class: "name" }, stream.name),
       make("div", { class: "line" }, own.map(([, id, , , mark], index) => make("a", {
         href: address(stream, { window: id }), class: mark, tabindex: -1, title: overview.when[id], "aria-label": overview.when[id],
         // A mark never covers the next.
@@ -44,21 +44,25 @@ function keyOverview(width) {
       }))),
       make("span", { class: "muted count" }, stream.alarms));
   };
-  const ticks = (width < 700 ? [0, 1] : [0, 0.25, 0.5, 0.75, 1]).map((at) => overview.when[ids[Math.round(at * (ids.length - 1))]]);
+  const ticks = (width < 700 ? [0, 1] : ids.length < 8 ? [0, 1] : [0, 0.22, 0.44, 0.66, 1]).map((at) => {
+    const index = Math.round(at * (ids.length - 1)), left = (100 * (index + (at === 1))) / ids.length;
+    return make("span", { style: at === 1 ? "right:0" : `left:${left}%` }, overview.when[ids[index]]);
+  });
   return section("keys", overview.keyColumn ? "Which keys alarmed when" : "Which branch alarmed when",
-    make("div", { class: "key muted" }, make("span"), make("div", { class: "ticks" }, ticks.map((tick) => make("span", {}, tick))), make("span")),
+    make("div", { class: "key muted" }, make("span"), make("div", { class: "ticks" }, ticks), make("span")),
     folded(ranked, SHOWN_KEYS, row));
 }
 
 function streamCharts(stream, width, chosen) {
   const { windows } = stream, scores = scoreChart(windows, width, chosen), stacked = stream.groups.slice(0, STACKED_GROUPS);
   const hint = `Choose a window by its bar, or with the arrow keys.${scores.layout.size > 1 ? ` Each bar is the worst of ${scores.layout.size} windows.` : ""}`;
-  const readout = make("p", { class: "muted readout", id: "readout" }, hint);
+  const told = (window) => (window ? `${window.when}: ${stateOf(window)}, ${counted(window.rows, stream.unit)}.` : hint);
+  const readout = make("p", { class: "muted readout", id: "readout" }, told(chosen));
   const chart = (id, { svg }) => {
     const holder = make("div", { class: "chart", id, tabindex: 0, role: "group", "aria-label": `${svg.getAttribute("aria-label")}. Arrow keys choose a window.` }, svg);
     holder.onpointerover = ({ target }) => {
       const window = stream.window.get(Number(target.closest("a")?.dataset.window));
-      readout.textContent = window ? `${window.when}: ${stateOf(window)}, ${counted(window.rows, stream.unit)}.` : hint;
+      readout.textContent = told(window ?? chosen);
     };
     holder.onkeydown = (event) => {
       const last = windows.length - 1, at = chosen?.index;
@@ -84,8 +88,9 @@ function streamCharts(stream, width, chosen) {
         swatch({ class: "recurring" }, "a change to an earlier state"), swatch({ class: "threshold" }, "alarm level")),
       chart("scores", scores), readout,
       make("details", { class: "muted" }, make("summary", {}, "What is the score?"),
-        "Each window is held against a forecast of its rows, its values and its pairs of values. The score is how far the most surprising of them "
-        + "was from its forecast, in standard deviations. A bar is that score over the score that raises an alarm. Scores are measured against "
+        overview.byOmega && stream.branch === "records" ? "The score is Ω, how far the groups moved from the window before. A bar is Ω divided by --threshold."
+        : "Each window is held against a forecast of its rows, its values and its pairs of values. The score is how far the most surprising of them "
+        + "was from its forecast, in standard deviations. A bar is that score divided by the score that raises an alarm. Scores are measured against "
         + "the stream's usual sway, so a value that often swings has to move further.")),
     section(null, "The groups, and their share of each window",
       chart("shares", shareChart(windows, stacked.toSorted((a, b) => a.id - b.id), width, chosen)),
@@ -107,7 +112,8 @@ function render() {
   show("lists", incidentList(place, window), stream && groupList(stream, group));
   detail.hidden = !(window || group || isLost);
   const style = getComputedStyle(detail), room = detail.clientWidth - 2 * parseFloat(style.paddingLeft);
-  if (isLost) show("detail", missingPanel(stream || key === null ? (windowId ? `window ${windowId}` : `group ${groupId}`) : `key “${key}”`));
+  if (isLost && key === null) show("detail", make("p", {}, "This address names no key. Choose one, and then the window or group."));
+  else if (isLost) show("detail", missingPanel(stream ? (windowId ? `window ${windowId}` : `group ${groupId}`) : `key “${key}”`));
   else show("detail", window ? windowPanel(stream, window, room) : group && groupPanel(stream, group, room));
 }
 
@@ -125,7 +131,7 @@ function navigate() {
   else if (!detail.hidden) {
     detail.focus({ preventScroll: true });
     detail.scrollIntoView({ block: "start" });
-  } else if (opener) document.querySelector(opener)?.focus();
+  } else if (was !== document.body) (document.querySelector(opener ?? "#verdict") ?? byId("verdict")).focus();
 }
 
 let wasKey = false, drawnWidth = innerWidth;
