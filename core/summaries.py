@@ -95,7 +95,7 @@ class SmallWindows:
         start, batches = 0, frozenset([self.batch])
         for window, stop, first, last in self.spans.tolist():
             weights = None if self.weights is None else self.weights[start:stop]
-            sample = Sample.of(self.tokens.slice(start, stop).compact(), None, weights)
+            sample = Sample.of(self.tokens.slice(start, stop).lightened(), None, weights)
             yield Summary(window, (), first, last, batches, whole=sample)
             start = stop
 

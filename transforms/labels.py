@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from apache_beam.pvalue import TaggedOutput
 
+from catdrift.arrays import offsets_of
 from catdrift.features.related_rows import reject
 from catdrift.io.packed import Packed
 from catdrift.io.prepared import LATE
 from catdrift.keyed_model import JudgedWindow
-from catdrift.model.cluster_counts import ClusterCounts, label_all
+from catdrift.model.cluster_counts import ClusterCounts, label_windows
 from catdrift.model.methods import method_of
-from catdrift.model.outcomes import Labeller, Labels
+from catdrift.model.outcomes import Labeller
 from catdrift.result_rows import assignments, window_tables
 from catdrift.state.offsets import Offset, beyond
 from catdrift.transforms.batches import KEPT, Batch, Part, Parts, WindowId, rejected
@@ -59,18 +60,24 @@ def label(joined: list[Batch | Packed[list[WindowModel]]], context: Context) -> 
             yield rejected(reject(late, LATE, plan, branch))
         return
 
-    labels = Labels(np.empty(len(rows), int), np.empty(len(rows)), np.empty(len(rows), bool))
-    provisional = np.zeros(len(rows), bool)
+    keys, numbers, indices = zip(*rows.by_window(), strict=True)
+    own = [models[branch, key, number] for key, number in zip(keys, numbers, strict=True)]
+    order, sizes = np.concatenate(indices), np.array(list(map(len, indices)))
+    is_sorted = bool((order[1:] > order[:-1]).all())
+    tokens, labellers = (
+        rows.tokens if is_sorted else rows.tokens.take(order),
+        [m.labeller for m in own if m.labeller],
+    )
+    labels, found = label_windows(tokens, rows.weights(order), offsets_of(sizes), labellers, method)
+    provisional = np.repeat([model.provisional for model in own], sizes)
+    if not is_sorted:
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        labels, provisional = labels.take(places), provisional[places]
     counts: dict[str, dict[WindowId, ClusterCounts]] = defaultdict(dict)
-    for key, window, indices in rows.by_window():
-        model, tokens = models[branch, key, window], rows.tokens.take(indices).compact()
-        assert model.labeller is not None
-        own, counts[model.verdict_at][model.window] = label_all(
-            tokens, model.labeller, method, rows.weights(indices)
-        )
-        labels.cluster[indices], labels.distance[indices] = own.cluster, own.distance
-        labels.outlier[indices], provisional[indices] = own.outlier, model.provisional
-    yield from (TaggedOutput("counts", (name, (-1, found))) for name, found in counts.items())
+    for model, cluster_counts in zip(own, found, strict=True):
+        counts[model.verdict_at][model.window] = cluster_counts
+    yield from (TaggedOutput("counts", (name, (-1, each))) for name, each in counts.items())
 
     table = assignments(rows, labels, branch, plan)
     parts = tuple(

@@ -119,6 +119,8 @@ class Sample:
     def _fits(self) -> bool:
         if len(self.tokens) > MOST_ROWS:
             return False
+        if self.tokens.words.get_total_buffer_size() * len(self.tokens.codes) <= MOST_BYTES:
+            return True
         sizes, codes = self._word_bytes(), self.tokens.codes
         return bool(
             sizes.max(initial=0) * len(codes) <= MOST_BYTES or sizes[codes].sum() <= MOST_BYTES

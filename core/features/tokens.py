@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from catdrift.hashing import distinct_hashes, hash_numbers, hash_spans, hash_tex
 
 # Up to here, looking for repeats costs more than it saves.
 FEW_ROWS = 64
+_FEW_WORDS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +44,14 @@ class Tokens:
     def concat(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        if all(part.words is parts[0].words for part in parts):
+            return cls(offsets, np.concatenate([part.codes for part in parts]), parts[0].words)
         merged = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
         recoded = merged.indices.to_numpy()
         firsts = offsets_of(np.array([len(part.words) for part in parts]))
         codes = [recoded[at:].take(part.codes) for at, part in zip(firsts, parts, strict=False)]
-        lengths = np.concatenate([part.lengths for part in parts])
-        return cls(offsets_of(lengths), np.concatenate(codes), merged.dictionary)
+        return cls(offsets, np.concatenate(codes), merged.dictionary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled in the narrowest types that fit, which is a fifth of the size for most rows."""
@@ -76,6 +80,10 @@ class Tokens:
             return [self._texts[code] for code in codes.tolist()]
         return [self.words[code].as_py() for code in codes.tolist()]
 
+    def rows(self) -> list[list[str]]:
+        words = self.words.take(self.codes).to_numpy(zero_copy_only=False).tolist()
+        return [words[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
     @cached_property
     def _texts(self) -> list[str]:
         return self.words.to_numpy(zero_copy_only=False).tolist()
@@ -101,15 +109,22 @@ class Tokens:
             return self
         return type(self)(self.offsets, codes, self.words.take(used))
 
+    def lightened(self) -> Self:
+        """`compact`, unless the words are so few that sharing them costs less."""
+        return self if len(self.words) <= _FEW_WORDS else self.compact()
+
     def distinct(self) -> tuple[Self, Ints]:
         """The rows without repeats, and each row's place among them. A few rows are left alone."""
         if len(self) <= FEW_ROWS:
             return self, np.arange(len(self))
-        numbered = hash_numbers(len(self.words))
-        rows, places = distinct_hashes(hash_spans(numbered.take(self.codes), self.offsets))
+        rows, places = distinct_hashes(self.local_hashes())
         if len(rows) == len(self):
             return self, places
         return self.take(rows).compact(), places
+
+    def local_hashes(self) -> Hashes:
+        """Of the codes, which is quicker than of the words, and means nothing to other tokens."""
+        return hash_spans(hash_numbers(len(self.words)).take(self.codes), self.offsets)
 
     def hashes(self) -> Hashes:
         return hash_spans(hash_texts(self.words).take(self.codes), self.offsets)

@@ -3,15 +3,17 @@
 Workers label parts of a window, so counts can be added up.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from catdrift.arrays import Floats, renumber, run_starts
+from catdrift.arrays import Floats, Ints, renumber, run_starts
 from catdrift.features.samples import Sample
 from catdrift.features.tokens import Tokens
+from catdrift.hashing import distinct_hashes, hash_numbers
 from catdrift.model.outcomes import NO_CLUSTER, ClusterProfile, Labeller, Labels, Method
 
 
@@ -31,34 +33,45 @@ class ClusterCounts:
     @classmethod
     def of(cls, sample: Sample, labels: Labels, method: Method[Any]) -> Self:
         """From a sample that has all the rows, and the labels of its tokens."""
-        tokens, weights = sample.tokens, sample.weights
-        if not weights.all() or labels.cluster[0] == NO_CLUSTER:
-            if not len(counted := np.flatnonzero(weights * (labels.cluster != NO_CLUSTER))):
-                return cls({})
-            tokens, weights, labels = tokens.take(counted), weights[counted], labels.take(counted)
-        ids, places = renumber(labels.cluster, int(labels.cluster.max()) + 1)
-        least = np.full(len(ids), np.inf)
+        return cls.of_windows(sample, labels, np.array([0, len(sample.tokens)]), method)[0]
+
+    @classmethod
+    def of_windows(
+        cls, sample: Sample, labels: Labels, offsets: Ints, method: Method[Any]
+    ) -> list[Self]:
+        """For several windows at once, whose rows begin at these `offsets`."""
+        found = [cls({}) for _ in offsets[1:]]
+        (rows,) = np.nonzero(sample.weights * (labels.cluster != NO_CLUSTER))
+        if not len(rows):
+            return found
+        weights, labels, bound = (
+            sample.weights[rows],
+            labels.take(rows),
+            int(labels.cluster.max()) + 1,
+        )
+        windows = np.repeat(np.arange(len(found)), np.diff(offsets))[rows]
+        pairs, places = renumber(windows * bound + labels.cluster, len(found) * bound)
+        least = np.full(len(pairs), np.inf)
         np.minimum.at(least, places, labels.distance)
         nearest = np.flatnonzero(labels.distance == least[places])
-        hashes = tokens.take(nearest).compact().hashes()
-        order = np.lexsort((hashes, places[nearest]))
+        tokens = sample.tokens.take(rows[nearest]).compact()
+        order = np.lexsort((hashes := tokens.hashes(), places[nearest]))
         chosen = order[run_starts(places[nearest][order])]
-        examples = (method.show(tokens.row(row)) for row in nearest[chosen])
-        found = zip(
+        examples = map(method.show, tokens.take(chosen).rows())
+        counts = zip(
             np.bincount(places, weights).tolist(),
             np.bincount(places, weights * labels.outlier).tolist(),
             zip(least.tolist(), hashes[chosen].tolist(), examples, strict=True),
             strict=True,
         )
-        return cls(
-            {
-                cluster: ClusterCount(*count)
-                for cluster, count in zip(ids.tolist(), found, strict=True)
-            }
-        )
+        for pair, count in zip(pairs.tolist(), counts, strict=True):
+            found[pair // bound].clusters[pair % bound] = ClusterCount(*count)
+        return found
 
     @classmethod
-    def total(cls, parts: Iterable[Self]) -> Self:
+    def total(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         clusters: dict[int, ClusterCount] = {}
         for part in parts:
             for cluster, new in part.clusters.items():
@@ -74,15 +87,28 @@ class ClusterCounts:
         return sum(int(count.rows + 0.5) for count in self.clusters.values())
 
 
-def label_all(
-    tokens: Tokens, labeller: Labeller, method: Method[Any], weights: Floats | None
-) -> tuple[Labels, ClusterCounts]:
-    """Each row's label. Rows repeat a great deal, so only the distinct ones are looked at."""
-    distinct, places = tokens.distinct()
-    labels = labeller.label(distinct)
-    return labels.take(places), ClusterCounts.of(
-        Sample.of(distinct, places, weights), labels, method
-    )
+def label_windows(
+    tokens: Tokens,
+    weights: Floats | None,
+    offsets: Ints,
+    labellers: Sequence[Labeller],
+    method: Method[Any],
+) -> tuple[Labels, list[ClusterCounts]]:
+    """Each row's label, for windows whose rows begin at these `offsets`.
+
+    Rows repeat a great deal, so only each window's distinct ones are looked at. All but the labelling
+    itself is done once, as it would cost a small window more than its rows do.
+    """
+    windows = np.repeat(hash_numbers(len(labellers)), np.diff(offsets))
+    firsts, places = distinct_hashes(tokens.local_hashes() + windows)
+    distinct, offsets = tokens.take(firsts), np.searchsorted(firsts, offsets)
+    parts = [
+        vars(labeller.label(distinct.slice(start, stop).lightened())).values()
+        for labeller, (start, stop) in zip(labellers, pairwise(offsets.tolist()), strict=True)
+    ]
+    labels = Labels(*map(np.concatenate, zip(*parts, strict=True)))
+    counts = ClusterCounts.of_windows(Sample.of(distinct, places, weights), labels, offsets, method)
+    return labels.take(places), counts
 
 
 def cluster_rows(cluster_counts: ClusterCounts, profile: ClusterProfile) -> list[dict[str, Any]]:
