@@ -17,7 +17,6 @@ from dateutil import parser
 
 from catdrift import limits
 from catdrift.arrays import Flags, Floats, Ints, string_bytes
-from catdrift.errors import InputError
 from catdrift.features.columns import as_text
 
 SECOND = 1_000_000
@@ -35,12 +34,7 @@ _PARTS = (
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?$"
 )
 _DATE_OF_FORMAT = re.compile(r"(.+?)(,? +|[T_:])%[HI]:%M(:%S([.,]%f)?)?( ?%p)?( ?%z)?")
-_DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?:\d\d|\d{4})\b"
-_DOUBTFUL = {
-    r"^[3-5]\d{4}(\.\d+)?$": (0.6, "excel or epoch"),
-    r"^\d\d(0[1-9]|1[0-2])[0-3]\d$": (0.95, "%y%m%d, %Y%m or epoch"),
-    r"^\d\d-\d\d-\d\d(\D|$)": (0.6, "%y-%m-%d, %d-%m-%y or %m-%d-%y"),
-}
+DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?:\d\d|\d{4})\b"
 # Digits that read as a date, from a bare year to its second.
 _PACKED = (
     r"^(1[7-9]\d\d|2[01]\d\d)(?:(0[1-9]|1[0-2])(?:(0[1-9]|[12]\d|3[01])"
@@ -48,9 +42,9 @@ _PACKED = (
 )
 # Ten digits before 1900 are the epoch times of our own years.
 _EPOCH_OF_TODAY = r"^1[78]\d{8}"
-_QUARTER = r"(?i)(\d{4})[-/ ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4})"
-_MONTH_ALONE = r"(?i)\d{4}|\d{4}[-/. ](\d\d?|[a-z]{3,9})|(\d\d?|[a-z]{3,9})[-/., ]+\d{4}"
-_NUMBER = r"^-?\d{1,19}(\.\d+)?([eE]\+?\d\d?)?$"
+QUARTER = r"(?i)(\d{4})[-/ ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4})"
+MONTH_ALONE = r"(?i)\d{4}|\d{4}[-/. ](\d\d?|[a-z]{3,9})|(\d\d?|[a-z]{3,9})[-/., ]+\d{4}"
+NUMBER = r"^-?\d{1,19}(\.\d+)?([eE]\+?\d\d?)?$"
 
 
 @dataclass(frozen=True)
@@ -100,7 +94,7 @@ class TimeReader:
 
     def _from_words(self, words: pa.Array) -> tuple[Ints, Flags]:
         """Each word's time, and whether that is in UTC rather than on the local clock."""
-        numeric = pc.match_substring_regex(words, _NUMBER).to_numpy(zero_copy_only=False)
+        numeric = pc.match_substring_regex(words, NUMBER).to_numpy(zero_copy_only=False)
         micros, zoned = np.full(len(words), NO_TIME), np.zeros(len(words), bool)
         if self.format and "%" in self.format and not _DATE_OF_FORMAT.fullmatch(self.format):
             for index, word in enumerate(words.to_pylist()):
@@ -122,7 +116,7 @@ class TimeReader:
             return micros, np.ones(len(micros), bool)
         # Small numbers are counts of something else, and never moments in 1970.
         micros[np.abs(micros) < 365 * DAY] = NO_TIME
-        if (dated := _reads_as_date(words)).any():
+        if (dated := reads_as_date(words)).any():
             spread = pc.replace_substring_regex(words.filter(dated), _PACKED, r"\1-\2-\3 \4:\5:\6")
             spread = pc.replace_substring_regex(pc.utf8_rtrim(spread, " :-"), r" \d\d$", r"\0:00")
             micros[dated] = self._from_calendar(spread)[0]
@@ -175,7 +169,7 @@ def nanoseconds(column: pa.Array) -> Ints:
     return digits.cast(pa.int64()).to_numpy()
 
 
-def _reads_as_date(words: pa.Array) -> Flags:
+def reads_as_date(words: pa.Array) -> Flags:
     dated = pc.match_substring_regex(words, _PACKED)
     dated = pc.and_not(dated, pc.match_substring_regex(words, _EPOCH_OF_TODAY))
     return np.asarray(dated.to_numpy(zero_copy_only=False))
@@ -199,73 +193,6 @@ def place_in_zone(clock: pa.Array, zone: str) -> pa.Array:
     return clock.cast(pa.timestamp("us", "UTC"), safe=False)
 
 
-def day_orders(texts: pa.Array) -> dict[str, str]:
-    """An example of each kind of date found: `day` first, `month` first, or `either`."""
-    parts = pc.extract_regex(pc.utf8_trim_whitespace(texts), _DAY_AND_MONTH)
-    texts, parts = texts.filter(parts.is_valid()), parts.drop_null()
-    first, second = (parts.field(name).cast(pa.int64()).to_numpy() for name in ("first", "second"))
-    kinds = {
-        "day": (first > 12) & (first < 32) & (second <= 12),
-        "month": (second > 12) & (second < 32) & (first <= 12),
-        "either": (first <= 12) & (second <= 12) & (first != second),
-    }
-    return {
-        kind: texts[int(found.argmax())].as_py() for kind, found in kinds.items() if found.any()
-    }
-
-
-def settle_day_order(examples: dict[str, str], where: str) -> bool | None:
-    """Whether the day comes first, from `day_orders` of the whole input."""
-    if ("day" in examples) != ("month" in examples):
-        return "day" in examples
-    if "day" in examples:
-        raise InputError(
-            f"{where}: {examples['day']!r} has the day first but {examples['month']!r} the month. "
-            "Say which is right with --time-format."
-        )
-    if "either" not in examples:
-        return None
-    if re.match(r"\s*\d+\.", examples["either"]):  # No custom puts the month first with points.
-        return True
-    raise InputError(
-        f"{where}: {examples['either']!r} could have the day or the month first. "
-        "Say which with --time-format, such as %d/%m/%Y or %m/%d/%Y."
-    )
-
-
-def months_named(texts: pa.Array) -> int:
-    """12, 3 or 1 if these times are all bare years, quarters or months; otherwise 0."""
-    texts = texts.filter(pc.not_equal(texts, ""))
-    for months, pattern in ((12, r"\d{4}(\.0)?"), (3, _QUARTER), (1, _MONTH_ALONE)):
-        if pc.all(pc.match_substring_regex(texts, f"^(?:{pattern})$")).as_py():
-            return months
-    return 0
-
-
-def check_doubtful(texts: pa.Array, where: str) -> None:
-    """Refuse a column whose times mostly have a second reading, as likely as the usual one."""
-    filled = len(texts.filter(pc.match_substring_regex(texts, "[1-9]")))
-    for pattern, (share, formats) in _DOUBTFUL.items():
-        doubtful = texts.filter(pc.match_substring_regex(texts, pattern))
-        if len(doubtful) > share * filled:
-            raise InputError(
-                f"{where}: {doubtful[0].as_py()!r} can be read in two ways. "
-                f"Say which with --time-format {formats}."
-            )
-    numbers = texts.filter(pc.match_substring_regex(texts, _NUMBER))
-    dated, unread = _reads_as_date(numbers), TimeReader().read(numbers) == NO_TIME
-    if (unread & ~dated).sum() > 0.6 * max(filled, 1):
-        raise InputError(
-            f"{where}: {numbers[int(unread.argmax())].as_py()!r} is not a time by itself. Name all its "
-            "parts, as in --time year,month,day. For seconds since 1970, add --time-format epoch."
-        )
-    if dated.any() and (~dated & ~unread).sum() > dated.sum():
-        raise InputError(
-            f"{where}: {numbers[int(dated.argmax())].as_py()!r} reads as a date, and others as epoch "
-            "times. Say which with --time-format epoch, or a format such as %Y%m%d%H."
-        )
-
-
 def _by_format(word: str, format: str) -> tuple[int, bool]:
     try:
         moment = datetime.strptime(word, format)
@@ -283,14 +210,14 @@ def _day(word: str, format: str | None, day_first: bool | None) -> int | None:
         micros, _ = _by_format(word, timed[1] if timed else format)
         if micros != NO_TIME:
             return micros // DAY
-    if quarter := re.fullmatch(_QUARTER, word):
+    if quarter := re.fullmatch(QUARTER, word):
         word = f"{quarter[1] or quarter[4]}-{3 * int(quarter[2] or quarter[3]) - 2}"
     word = re.sub(r"^(\d{4})M(?=\d\d?$)", r"\1-", word)
-    if re.fullmatch(_MONTH_ALONE, word):
+    if re.fullmatch(MONTH_ALONE, word):
         return _first_day(word)
     if (ordered := re.match(r"\d{4}[-/.](\d\d?)[-/.]", word)) and int(ordered[1]) > 12:
         return None
-    loose = re.search(_DAY_AND_MONTH.replace("^", r"(?<![\d./-])"), word)
+    loose = re.search(DAY_AND_MONTH.replace("^", r"(?<![\d./-])"), word)
     if len(word) > 40 or ":" in word:
         return None
     try:

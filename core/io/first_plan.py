@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from catdrift import parsers
 from catdrift.errors import InputError
-from catdrift.features import times
+from catdrift.features import time_samples
 from catdrift.features.columns import as_text
 from catdrift.features.plan import Plan, named_columns
 from catdrift.io.files import Entry
@@ -43,7 +43,7 @@ def _check_window(plan: Plan, sample: pa.Table) -> None:
     if units := frozenset(part.unit for part in plan.time_parts):
         months = {frozenset(["year", "month"]): 1, frozenset(["year", "quarter"]): 3}.get(units, 0)
     else:
-        months = times.months_named(as_text(plan.time_of(sample[:1_000])))
+        months = time_samples.months_named(as_text(plan.time_of(sample[:1_000])))
     if months and (not plan.windows.months or plan.windows.months % months):
         period, window = {1: ("months", "1mo"), 3: ("quarters", "3mo"), 12: ("years", "1y")}[months]
         raise InputError(
@@ -96,14 +96,14 @@ def with_day_order(plan: Plan, sample: pa.Table, entries: Sequence[Entry]) -> Pl
         return plan
     where = f"{_where(entries)}, column {settings.time!r}"
     texts = _distinct_times(sample, plan)
-    times.check_doubtful(texts, where)
-    examples = times.day_orders(texts)
+    time_samples.check_doubtful(texts, where)
+    examples = time_samples.day_orders(texts)
     if list(examples) == ["either"]:  # One date that the sample missed can settle it.
         for _, parsed in islice(every_row(entries, Reading.for_plan(plan)), MOST_SEARCHED):
-            examples |= times.day_orders(_distinct_times(parsed.table, plan))
+            examples |= time_samples.day_orders(_distinct_times(parsed.table, plan))
             if len(examples) > 1:
                 break
-    return replace(plan, day_first=times.settle_day_order(examples, where))
+    return replace(plan, day_first=time_samples.settle_day_order(examples, where))
 
 
 def _distinct_times(table: pa.Table, plan: Plan) -> pa.Array:

@@ -9,7 +9,8 @@ import pytest
 
 from catdrift import InputError
 from catdrift.features.plan import Plan
-from catdrift.features.times import NO_TIME, TimeReader, check_doubtful
+from catdrift.features.time_samples import check_doubtful
+from catdrift.features.times import NO_TIME, TimeReader
 from catdrift.settings import Settings
 
 
