@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,13 @@ _REMOTE_ERROR = re.compile(
 )
 
 
+class _LocalOptions(PipelineOptions):
+    """Beam asks for a view of the options hundreds of times as it builds a graph, and parses them
+    again for each. Views share their values, so one of each kind will do."""
+
+    view_as = lru_cache(maxsize=32)(PipelineOptions.view_as)
+
+
 def pipeline_options(arguments: Sequence[str], workers: int, streaming: bool) -> PipelineOptions:
     """Beam's options. The plain direct runner would first try to download Prism, so it is replaced."""
     runner = PipelineOptions(list(arguments)).view_as(StandardOptions).runner
@@ -56,7 +64,7 @@ def pipeline_options(arguments: Sequence[str], workers: int, streaming: bool) ->
         )
     if workers > 1 and not streaming:
         ours.append(f"--direct_num_workers={workers}")
-    return PipelineOptions([*ours, *arguments, f"--runner={_STREAMING if streaming else _BATCH}"])
+    return _LocalOptions([*ours, *arguments, f"--runner={_STREAMING if streaming else _BATCH}"])
 
 
 def checkpoint_options(arguments: Sequence[str], folder: str) -> list[str]:

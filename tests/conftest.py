@@ -10,6 +10,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
+from types import MethodType
 
 import pytest
 
@@ -17,6 +18,26 @@ from catdrift.pipelines.memory import tune_memory
 
 pytest.register_assert_rewrite("running")
 tune_memory()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _signatures_read_once():
+    """Beam reads the signature of every method of every DoFn again and again, which takes a quarter
+    of a small run. The answer for a method never changes."""
+    from apache_beam.transforms import core
+
+    read, known = core.get_function_args_defaults, {}
+
+    def remembered(function):
+        if not isinstance(function, MethodType):
+            return read(function)
+        if function.__func__ not in known:
+            known[function.__func__] = read(function)
+        return tuple(map(list, known[function.__func__]))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(core, "get_function_args_defaults", remembered)
+        yield
 
 
 def _only_loopback(event, arguments):
