@@ -95,5 +95,5 @@ def main(folder: Path) -> None:
             ["Output", "Size", "Opens in", "Left out"],
             pages(folder.resolve(), Path(scratch)),
         )
-    headings = ["Rows of", "500", "20,000", "5 million", "Which take"]
+    headings = ["Rows of", "500", "20,000", "5 million", "5 million take"]
     table("Random halves in which `compare` finds a difference", headings, halves(folder))
