@@ -84,6 +84,8 @@ class Values:
     def is_numeric(self) -> bool:
         """Numbers, perhaps with a few words such as `n/a` among them. `007` is a code, as is
         a number too long for a float."""
+        if not self.share_matching(r"\pN"):
+            return False
         read = ~np.isnan(self.numbers)
         mostly = (
             self.counts[read].sum() >= 0.9 * self.counts.sum() or (~read).sum() <= read.sum() / 10

@@ -104,7 +104,7 @@ class Sample:
     def _whole(self) -> Self:
         """With whole weights, which add up exactly, and none of zero. Fractions are carried from one
         row to the next, as rounding each would move all the lightest rows the same way."""
-        if self.weights.all() and not (self.weights % 1).any():
+        if self.weights.all() and (self.weights == np.floor(self.weights)).all():
             return self
         distinct = self.distinct()
         weights = np.diff(np.floor(np.cumsum(distinct.weights) + 0.5), prepend=0.0)

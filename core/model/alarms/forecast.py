@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from statistics import median
 from typing import Any, Self
 
 import numpy as np
@@ -194,5 +195,6 @@ def _dispersion_within(cells: Cells, expected: Floats, history: Floats) -> Float
     telling = (cells.seen + expected >= 10) & (history > 0.2)
     found = np.ones(cells.groups.max() + 1)
     for group in np.flatnonzero(np.bincount(cells.groups, telling) >= VOTERS):
-        found[group] = np.median(squares[telling & (cells.groups == group)]) / _MEDIAN_CHI_SQUARED
+        own = squares[telling & (cells.groups == group)]
+        found[group] = median(own.tolist()) / _MEDIAN_CHI_SQUARED
     return found[cells.groups]

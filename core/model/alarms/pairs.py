@@ -156,7 +156,8 @@ def _reviewed(old: Pairs, values: ValueCheck) -> Pairs:
     check, keys = values.check, values.values.forecast.keys
     columns = check.cells.groups
     rows = check.forecast.stats.seen + check.cells.seen
-    rows = np.where(np.isin(keys, old.lines), rows * _HYSTERESIS + TINY, rows) * ~values.unknown
+    has_line = places_in(old.lines, keys) < len(old.lines)
+    rows = np.where(has_line, rows * _HYSTERESIS + TINY, rows) * ~values.unknown
     sizes = np.bincount(columns, rows > 0)
     sizes[list(values.counts.sets)] = 0
     varying = np.flatnonzero(sizes > 1)

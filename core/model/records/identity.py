@@ -51,8 +51,10 @@ def strains(
 def strayed(fit: Fit, lives: Lives) -> Flags:
     """Algorithm 2 moves a cluster to whatever rows are nearest, once its own kind has gone."""
     found = lives.weakest(fit.frequencies, claims=1) < TRUE / 2
-    found &= fit.sizes >= np.clip(lives.rows / 4, 1, _STRAYED_ROWS)
-    return found & [bool(len(name.claims)) for name in lives.names] if found.any() else found
+    if found.any():
+        found &= fit.sizes >= np.clip(lives.rows / 4, 1, _STRAYED_ROWS)
+        found &= [bool(len(name.claims)) for name in lives.names]
+    return found
 
 
 def renewed(regime: Regime, fit: Fit, strayed: Flags, lives: Lives, next_id: int) -> Ints:

@@ -226,4 +226,5 @@ class _Partition:
         return self.counts / np.maximum(self.sizes, 1)[:, None]
 
     def total(self, cost: Floats) -> float:
-        return float((cost[np.arange(len(cost)), self.labels] * self.rows.weights).sum())
+        own = cost.take(np.arange(0, cost.size, self.k) + self.labels)
+        return float((own * self.rows.weights).sum())
