@@ -21,44 +21,43 @@ from benchmarks.printing import table
 
 WINDOW = 5_000
 K = 10
-REPEATS = 3
+REPEATS = 5
 # kmodes is too slow for the whole stream, so it is timed on windows spread evenly over it.
 KMODES_WINDOWS = 16
 
 
-def rate(
-    start: Callable[[], Callable[[Any], object]], windows: Sequence[Any], repeats: int = REPEATS
-) -> float:
-    """Rows a second: the best of some passes, after one window to warm up."""
-    start()(windows[0])
-    seconds = []
-    for _ in range(repeats):
+def rates(*sides: tuple[Callable[[], Callable[[Any], object]], Sequence[Any]]) -> list[float]:
+    """Each side's rows a second: the best of some passes, after one window to warm up.
+
+    The sides take turns, so that a slow spell of the machine does not fall on one alone.
+    """
+    for start, windows in sides:
+        start()(windows[0])
+    best = [0.0] * len(sides)
+    for _, (side, (start, windows)) in product(range(REPEATS), enumerate(sides)):
         take, began = start(), time.perf_counter()
         for window in windows:
             take(window)
-        seconds.append(time.perf_counter() - began)
-    return sum(map(len, windows)) / min(seconds)
+        best[side] = max(best[side], sum(map(len, windows)) / (time.perf_counter() - began))
+    return best
 
 
 def records(name: str, rows: pa.Table) -> list[object]:
     windows = list(data.windows(rows, WINDOW))
     arrays = [window.to_pandas().to_numpy(object) for window in windows]
     few = [arrays[i] for i in np.linspace(0, len(arrays) - 1, KMODES_WINDOWS).astype(int)]
-    ours, auto = (
-        rate(lambda k=k: catdrift.RecordClusterer(k).update, windows) for k in (K, "auto")
+
+    def kmeans(window: np.ndarray) -> object:
+        return KMeans(K, n_init=1, random_state=0).fit(OneHotEncoder().fit_transform(window))
+
+    ours, auto, *peers = rates(
+        (lambda: catdrift.RecordClusterer(K).update, windows),
+        (lambda: catdrift.RecordClusterer("auto").update, windows),
+        (lambda: KModes(K, init="Cao", n_init=1).fit, few),
+        (lambda: lambda x: kluster_fudge.KModes(K, n_init=1, random_state=0).fit(x), arrays),
+        (lambda: kmeans, arrays),
     )
-    kmodes = rate(lambda: KModes(K, init="Cao", n_init=1).fit, few, repeats=1)
-    fudge = rate(lambda: lambda x: kluster_fudge.KModes(K, n_init=1, random_state=0).fit(x), arrays)
-    kmeans = rate(
-        lambda: lambda x: KMeans(K, n_init=1, random_state=0).fit(OneHotEncoder().fit_transform(x)),
-        arrays,
-    )
-    return [
-        name,
-        f"{ours:,.0f}",
-        *(f"{ours / peer:.1f}×" for peer in (kmodes, fudge, kmeans)),
-        f"{ours / auto:.2f}×",
-    ]
+    return [name, f"{ours:,.0f}", *(f"{ours / peer:.1f}×" for peer in peers), f"{ours / auto:.2f}×"]
 
 
 def sequences(folder: Path) -> Iterator[list[object]]:
@@ -80,8 +79,10 @@ def sequences(folder: Path) -> Iterator[list[object]]:
         )
         return lambda window: model.partial_fit(normalize(counter.transform(window).sqrt())).labels_
 
-    speed = rate(ours, increments)
-    theirs = rate(lambda: peer(lambda items: [*items, *map(" ".join, pairwise(items))]), increments)
+    speed, theirs = rates(
+        (ours, increments),
+        (lambda: peer(lambda items: [*items, *map(" ".join, pairwise(items))]), increments),
+    )
     yield ["quest100k's increments", f"{speed:,.0f}", f"{speed / theirs:.1f}×"]
 
 
@@ -131,9 +132,8 @@ def main(folder: Path) -> None:
     )
     headings = ["Stream", "Sequences a second", "CountVectorizer with MiniBatchKMeans"]
     table("SequenceClusterer.update: times as fast as", headings, sequences(folder))
-    speed = rate(
-        lambda: catdrift.RecordClusterer(2, 1).update, list(data.windows(kdd[:100_000], 1_000))
-    )
+    windows = list(data.windows(kdd[:100_000], 1_000))
+    (speed,) = rates((lambda: catdrift.RecordClusterer(2, 1).update, windows))
     table(
         "100,000 KDD rows, k = 2, windows of 1,000",
         ["Paper, on its machine", "catdrift"],
