@@ -72,7 +72,8 @@ def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
     daily = f"--time time --window 1d --columns {COLUMNS}"
     small, small_memory = run(flight_like(folder, scratch / "rows.csv", MILLION), daily)
     path = flight_like(folder, scratch / "rows.csv", 10 * MILLION)
-    (large, memory), parse = run(path, daily), min(parse_seconds(path) for _ in range(2))
+    tries = [(*run(path, daily), min(parse_seconds(path) for _ in range(2))) for _ in range(3)]
+    large, memory, parse = np.min(tries, axis=0)
     yield [
         "10 million rows, against Arrow's one-thread parse",
         "5×, 1 GB",
