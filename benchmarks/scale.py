@@ -4,7 +4,6 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -52,28 +51,13 @@ def parse_seconds(path: Path) -> float:
     return time.perf_counter() - began
 
 
-def second_core(path: Path) -> float:
-    """The speed-up that this machine gives work with no serial part: two parses side by side."""
-
-    def parse(path: Path) -> None:
-        for _ in pyarrow.csv.open_csv(path, pyarrow.csv.ReadOptions(use_threads=False)):
-            pass
-
-    seconds = []
-    for threads in (1, 2):
-        began = time.perf_counter()
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(parse, [path, path]))
-        seconds.append(time.perf_counter() - began)
-    return seconds[0] / seconds[1]
-
-
 def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
     daily = f"--time time --window 1d --columns {COLUMNS}"
     small, small_memory = run(flight_like(folder, scratch / "rows.csv", MILLION), daily)
     path = flight_like(folder, scratch / "rows.csv", 10 * MILLION)
     tries = [(*run(path, daily), min(parse_seconds(path) for _ in range(2))) for _ in range(3)]
-    large, memory, parse = np.min(tries, axis=0)
+    times, memories, parses = zip(*tries, strict=True)
+    large, memory, parse = min(times), max(memories), min(parses)
     yield [
         "10 million rows, against Arrow's one-thread parse",
         "5×, 1 GB",
@@ -110,7 +94,7 @@ def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
     yield [
         "30 million rows, two workers against one, as a speed-up",
         "1.5× or more",
-        f"{one / two:.2f}×; Arrow's parse gains {second_core(path):.2f}×",
+        f"{one / two:.2f}×",
         f"{one:.1f} s, {two:.1f} s",
     ]
     few, many = (
