@@ -11,6 +11,7 @@ import numpy as np
 from catdrift.alarms.calendar import SeasonalFactor, Slot, WindowTime, is_first_round, seasons
 from catdrift.alarms.deviance import TINY, deviance
 from catdrift.alarms.tuning import (
+    ALLOWANCE,
     FIRST_SWAY,
     FIRST_WINDOWS,
     PEAKS,
@@ -65,6 +66,15 @@ class CellStats:
 
     def __iter__(self) -> Iterator[Floats]:
         return iter(vars(self).values())
+
+    def compact(self) -> Self:
+        """In half the bytes, for cells that are many. A cell that neither leans nor has lately been
+        off cannot go on with its run, so that is dropped."""
+        single = dict(zip(vars(self), np.array(list(self), np.float32), strict=True))
+        may_go_on = (np.abs(self.z) > ALLOWANCE) | (self.off > 0) | (self.grace != 0)
+        single["run_seen"] *= may_go_on
+        single["run_exposure"] *= may_go_on
+        return type(self)(**single | {"since": self.since})  # Window ids need all their digits.
 
 
 def level_of(seen: Floats, exposure: Floats) -> Floats:

@@ -2,13 +2,17 @@
 
 `state.avsc` is the format, and a test holds the classes to it. A field that an older file lacks
 takes its class's default. Any other change needs a step in `migrations/`.
+A class may have a method `for_saving`, to leave out what it can work out again.
+
+Avro does not compress a file's header, and the schema there would be much of a small model's file.
+So a file holds an `Envelope`, in which the record and its schema are compressed together.
 """
 
 import dataclasses
 import hashlib
 import io
 import json
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from types import NoneType, UnionType
@@ -18,7 +22,7 @@ import fastavro
 import numpy as np
 import pyarrow as pa
 from fastavro.repository import AbstractSchemaRepository
-from fastavro.schema import load_schema
+from fastavro.schema import load_schema, to_parsing_canonical_form
 
 from catdrift.errors import StateError
 
@@ -26,52 +30,50 @@ FORMAT_VERSION = 3
 T = TypeVar("T")
 
 _PRIMITIVES = (bool, int, float, str, NoneType)
+_ENVELOPE = fastavro.parse_schema(
+    {
+        "type": "record",
+        "name": "Envelope",
+        "fields": [{"name": "schema", "type": "string"}, {"name": "record", "type": "bytes"}],
+    }
+)
 
 
 class _Records(AbstractSchemaRepository):
-    """The written records by name. Every file's header repeats its schema, so that is without the
-    docs, the defaults, and the choices of a union that are not among the `used` records."""
+    """The records of `state.avsc` by name."""
 
-    def __init__(self, used: Container[str]) -> None:
-        self._used = used
+    def __init__(self) -> None:
+        records = json.loads(files(__package__).joinpath("state.avsc").read_bytes())
+        self._records = {record["name"]: record for record in records}
 
-    def load(self, name: str) -> dict[str, Any]:
-        own = _written()[name]["fields"]
-        fields = [{"name": each["name"], "type": self._pruned(each["type"])} for each in own]
-        return {"type": "record", "name": name, "fields": fields}
-
-    def _pruned(self, kind: Any) -> Any:
-        if isinstance(kind, dict):
-            return {key: self._pruned(each) for key, each in kind.items()}
-        if isinstance(kind, list):
-            unused = [name for name in _written() if name not in self._used]
-            return [self._pruned(each) for each in kind if each not in unused] or ["null"]
-        return kind
+    def load(self, name: str) -> Any:
+        return self._records[name]
 
 
 @cache
-def _written() -> dict[str, Any]:
-    records = json.loads(files(__package__).joinpath("state.avsc").read_bytes())
-    return {record["name"]: record for record in records}
+def _schema_of(name: str) -> str:
+    return to_parsing_canonical_form(load_schema(name, repo=_Records()))
 
 
 @cache
-def _schema_of(name: str, used: frozenset[str]) -> Any:
-    return load_schema(name, repo=_Records(used))
+def _parsed(schema: str) -> Any:
+    return fastavro.parse_schema(json.loads(schema))
 
 
 def dumps(value: Any) -> bytes:
-    used = {"Array"}
-    name, record = _encode(value, None, used)
-    schema, file = _schema_of(name, frozenset(used)), io.BytesIO()
-    metadata = {"catdrift.format": str(FORMAT_VERSION), "catdrift.sha256": _digest(schema, record)}
+    name, record = _encode(value, None)
+    schema, file = _schema_of(name), io.BytesIO()
+    envelope = {"schema": schema, "record": _bytes_of(record, _parsed(schema))}
+    checksum = hashlib.sha256(_bytes_of(envelope, _ENVELOPE)).hexdigest()
+    metadata = {"catdrift.format": str(FORMAT_VERSION), "catdrift.sha256": checksum}
     fastavro.writer(
         file,
-        schema,
-        [record],
+        _ENVELOPE,
+        [envelope],
         "zstandard",
         metadata=metadata,
         sync_marker=bytes(range(16)),
+        codec_compression_level=6,
     )
     return file.getvalue()
 
@@ -86,9 +88,7 @@ def loads(data: bytes, kind: type[T], where: str, upgrade: Callable[[Any, int], 
                 f"{where} has format {version}, but this catdrift reads only up to "
                 f"{FORMAT_VERSION}. Upgrade catdrift."
             )
-        (record,) = reader
-        if _digest(reader.writer_schema, record) != reader.metadata["catdrift.sha256"]:
-            raise ValueError("its checksum is wrong")
+        record = _checked_record(reader)
         return decode(record if version == FORMAT_VERSION else upgrade(record, version), kind)
     except StateError:
         raise
@@ -100,19 +100,28 @@ def loads(data: bytes, kind: type[T], where: str, upgrade: Callable[[Any, int], 
         ) from error
 
 
-def _digest(schema: Any, record: Any) -> str:
+def _checked_record(reader: Any) -> Any:
+    """Formats 1 and 2 have no envelope."""
+    (found,) = reader
+    content = _bytes_of(found, reader.writer_schema)
+    if hashlib.sha256(content).hexdigest() != reader.metadata["catdrift.sha256"]:
+        raise ValueError("its checksum is wrong")
+    if reader.writer_schema["name"] != "Envelope":
+        return found
+    file, schema = io.BytesIO(found["record"]), _parsed(found["schema"])
+    return fastavro.schemaless_reader(file, schema, return_record_name=True)
+
+
+def _bytes_of(record: Any, schema: Any) -> bytes:
     file = io.BytesIO()
     fastavro.schemaless_writer(file, schema, record)
-    return hashlib.sha256(file.getbuffer()).hexdigest()
+    return file.getvalue()
 
 
 @cache
-def _annotations(kind: Hashable) -> dict[str, Any]:
-    return get_type_hints(kind)
-
-
 def field_types(kind: Any) -> dict[str, Any]:
-    return {field.name: _annotations(kind)[field.name] for field in dataclasses.fields(kind)}
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 
 @cache
@@ -120,28 +129,25 @@ def _is_union(kind: Any) -> bool:
     return get_origin(kind) in (Union, UnionType)
 
 
-def _encode(value: Any, kind: Any, used: set[str]) -> Any:
-    """Avro's data for a value. A record is paired with its name where a union leaves a choice.
-    The names of its records are added to `used`."""
+def _encode(value: Any, kind: Any) -> Any:
+    """Avro's data for a value. A record is paired with its name where a union leaves a choice."""
     if type(value) in _PRIMITIVES:
         return value
-    if dataclasses.is_dataclass(value):
-        used.add(type(value).__name__)
-        record = {
-            key: _encode(getattr(value, key), hint, used)
-            for key, hint in field_types(type(value)).items()
-        }
-        return (type(value).__name__, record) if kind is None or _is_union(kind) else record
     if isinstance(value, np.ndarray):
         record = {"dtype": "text", "shape": list(value.shape), "data": b"", "texts": []}
         if value.dtype == object:
             return record | {"texts": value.tolist()}
         little = value.astype(value.dtype.newbyteorder("<"), copy=False)
         return record | {"dtype": little.dtype.str, "data": little.tobytes()}
+    if dataclasses.is_dataclass(value):
+        own: Any = type(value)
+        value = value.for_saving() if hasattr(own, "for_saving") else value
+        record = {key: _encode(getattr(value, key), hint) for key, hint in field_types(own).items()}
+        return (own.__name__, record) if kind is None or _is_union(kind) else record
     if isinstance(value, tuple):
-        return [_encode(item, get_args(kind)[0], used) for item in value]
+        return [_encode(item, get_args(kind)[0]) for item in value]
     if isinstance(value, dict):
-        return {key: _encode(item, _mapped_type(kind), used) for key, item in value.items()}
+        return {key: _encode(item, _mapped_type(kind)) for key, item in value.items()}
     if isinstance(value, pa.Array):
         return value.to_pylist()
     return value.item() if isinstance(value, np.generic) else value

@@ -55,6 +55,19 @@ class PairState:
         nothing = np.zeros(0, np.uint64), np.zeros((0, 2), np.int64)
         return cls(Forecast.blank(0), *nothing)
 
+    def for_saving(self) -> Self:
+        """Without the cells' keys, which follow from the tables, and do not compress."""
+        return self._with_keys(self.forecast.keys[:0])
+
+    def restored(self) -> Self:
+        if len(self.forecast.keys) or not len(self.columns):
+            return self
+        return self._with_keys(ContingencyTables.of(self.categories, self.columns).keys)
+
+    def _with_keys(self, keys: Hashes) -> Self:
+        recent = self.recent and replace(self.recent, keys=keys)
+        return replace(self, forecast=replace(self.forecast, keys=keys), recent=recent)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PairFinding(CellFinding):

@@ -16,7 +16,9 @@ class Pairs:
     def check(self, state: PairState | None, findings: Findings) -> PairFinding | None:
         if (values := findings.of(ValueFinding)) is None:
             return None
-        return PairFinding.of_values(state or PairState.blank(), values, findings)
+        return PairFinding.of_values(
+            state.restored() if state else PairState.blank(), values, findings
+        )
 
     def explain(self, finding: PairFinding, request: ExplainRequest) -> list[Cause]:
         explainer = TableExplainer(finding, request)
@@ -30,4 +32,7 @@ class Pairs:
         recent = finding.recent_after(
             window, finding.values.counts.total / finding.values.counts.scale
         )
-        return replace(finding.pairs, forecast=learn(check, window), recent=recent)
+        forecast = learn(check, window)
+        return replace(
+            finding.pairs, forecast=replace(forecast, stats=forecast.stats.compact()), recent=recent
+        )
