@@ -92,7 +92,7 @@ def new_pipeline(options: PipelineOptions) -> beam.Pipeline:
         options.view_as(StandardOptions).runner == LOCAL_BATCH_RUNNER
         and options.view_as(DirectOptions).direct_num_workers != 1
     ):
-        runner = runner_with_workers(worker_processes.command())
+        runner = runner_with_workers(worker_processes.worker_for)
     try:
         return beam.Pipeline(runner, options)
     except ValueError as error:

@@ -1,31 +1,57 @@
-"""Worker processes for the local runner that are private to this machine, and die with their run."""
+"""Worker processes for the local runner, which can start before their job is known.
 
+A worker imports Beam, and then reads its job's environment from standard input. It ends when that
+is closed, so it cannot outlive its run.
+"""
+
+import json
 import os
-import shlex
+import subprocess
 import sys
 import threading
-import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from catdrift.pipelines.memory import tune_memory
 
-
-def command() -> str:
-    """What Beam gives a shell to start a worker."""
-    if os.name != "posix":
-        return f'"{sys.executable}" -m {__name__}'
-    return f"exec {shlex.quote(sys.executable)} -m {__name__} {os.getpid()}"
+_WAITING: list[subprocess.Popen[bytes]] = []
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
+@contextmanager
+def started_early(count: int) -> Iterator[None]:
+    """So that they import Beam while this process does, and while it looks at the input."""
+    _WAITING.extend(_start() for _ in range(min(count, os.cpu_count() or 1)))
+    try:
+        yield
+    finally:
+        while _WAITING:
+            with _WAITING.pop() as unused:
+                unused.kill()
+
+
+def worker_for(environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """A process that works for the runner which these variables name."""
+    process = _WAITING.pop() if _WAITING else _start()
+    assert process.stdin is not None
+    process.stdin.write(json.dumps(dict(environment)).encode() + b"\n")
+    process.stdin.flush()
+    return process
+
+
+def _start() -> subprocess.Popen[bytes]:
+    log = None if os.environ.get("CATDRIFT_DEBUG") else subprocess.DEVNULL
+    return subprocess.Popen([sys.executable, "-m", __name__], stdin=subprocess.PIPE, stderr=log)
+
+
+def _end_with_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    for parent in sys.argv[1:]:
-        threading.Thread(target=_end_with, args=[int(parent)], daemon=True).start()
     tune_memory()
     from catdrift.transforms.beam_internals import run_worker
 
+    os.environ.update(json.loads(sys.stdin.readline()))
+    threading.Thread(target=_end_with_input, daemon=True).start()
     run_worker(sys.argv)

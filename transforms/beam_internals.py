@@ -1,8 +1,10 @@
 """Every use of Beam beyond its public API. `pyproject.toml` pins the versions that CI has tested."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from subprocess import Popen
+from types import SimpleNamespace
 from typing import Any
 
 import apache_beam as beam
@@ -94,9 +96,22 @@ def interval_window_coder() -> beam.coders.Coder:
     return IntervalWindowCoder()
 
 
-def runner_with_workers(command: str) -> Any:
-    """The local batch runner, with worker processes that a shell starts by this command."""
-    return FnApiRunner(SubprocessSDKEnvironment.from_command_string(command))
+def runner_with_workers(start: Callable[[Mapping[str, str]], Popen[bytes]]) -> Any:
+    """The local batch runner, with the processes that `start` gives for each worker's environment.
+    Beam itself can only run a shell command, once the job has begun."""
+
+    from apache_beam.runners.portability import local_job_service
+
+    class Runner(FnApiRunner):
+        def run_pipeline(self, *arguments: Any) -> Any:
+            original = local_job_service.subprocess
+            local_job_service.subprocess = SimpleNamespace(Popen=lambda _, shell, env: start(env))
+            try:
+                return super().run_pipeline(*arguments)
+            finally:
+                local_job_service.subprocess = original
+
+    return Runner(SubprocessSDKEnvironment.from_command_string("catdrift's worker"))
 
 
 def run_worker(arguments: Sequence[str]) -> None:

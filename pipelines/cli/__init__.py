@@ -20,6 +20,7 @@ from catdrift.io.addresses import split_password
 from catdrift.pipelines.failures import DRIFT_STATUS, report_error
 from catdrift.pipelines.memory import tune_memory
 from catdrift.pipelines.request import FOR_ALERTS, FOR_DATABASES, RUN_OPTIONS, Request
+from catdrift.pipelines.worker_processes import started_early
 from catdrift.settings import COMPARED, FOR_FILES, SETTINGS, option
 
 _REPEATABLE = {
@@ -138,9 +139,12 @@ def run(context: click.Context, **given: Any) -> None:
       -                        CSV on standard input
     """
     request = Request(settings=_typed_settings(given), beam_arguments=context.meta["beam"], **given)
-    from catdrift.pipelines.cli.run_command import run_and_tell
+    has_workers = request.workers > 1 and not (request.beam_arguments or request.is_streaming)
+    with started_early(request.workers if has_workers else 0):
+        from catdrift.pipelines.cli.run_command import run_and_tell
 
-    _end_with(run_and_tell(request), context)
+        ending = run_and_tell(request)
+    _end_with(ending, context)
 
 
 def _end_with(ending: Any, context: click.Context) -> None:

@@ -1,9 +1,7 @@
 """`catdrift run` as a person sees it: the choices made, and what was found."""
 
-import os
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import partial
 
@@ -44,7 +42,7 @@ def run_and_tell(request: Request, as_demo: bool = False) -> Ending:
         if not as_demo:
             _tell_choices(job)
         if job.has_work:
-            with _workers_muted(request.workers > 1), progress_bar(job.progress):
+            with progress_bar(job.progress):
                 result = job.launch()
                 if link := runners.console_link(job.options, result):
                     say(f"Job: {link}")
@@ -241,17 +239,3 @@ def _in_words(counts: FileRowCounts) -> str:
         f"has {counted(counts.late, 'late row')}": counts.late,
     }
     return f"{counts.name} {listed(text for text, rows in parts.items() if rows)}."
-
-
-@contextmanager
-def _workers_muted(has_workers: bool) -> Iterator[None]:
-    """Worker processes log, and print tracebacks, to the standard error that they inherit."""
-    if not has_workers or os.environ.get("CATDRIFT_DEBUG"):
-        yield
-        return
-    with open(os.dup(2), "w") as ours, open(os.devnull, "w") as nowhere, redirect_stderr(ours):
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(ours.fileno(), 2)
