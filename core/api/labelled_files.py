@@ -1,7 +1,8 @@
 """Label files with a saved model, without learning from them."""
 
 import tempfile
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -10,21 +11,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from catdrift.arrays import runs
 from catdrift.errors import InputError
 from catdrift.infer.first_plan import check_again
 from catdrift.infer.input_sample import respelled
 from catdrift.io import files, table_files
 from catdrift.io.options import ReadOptions
 from catdrift.io.sources.protocol import Source
-from catdrift.io.spilling import spill
+from catdrift.io.spilling import spill, spill_together
 from catdrift.model.methods import method_of
-from catdrift.model.outcomes import NO_CLUSTER, Labeller, Labels, NoClusters
+from catdrift.model.outcomes import Labeller, Labels, NoClusters
 from catdrift.packing import Packed
 from catdrift.rows.columns import as_text
 from catdrift.rows.extra_columns import TEXT, located, without_extras
 from catdrift.rows.plan import Plan
 from catdrift.rows.prepare import prepare
-from catdrift.rows.related_rows import gather, is_event_log
+from catdrift.rows.related_rows import case_shards, gather, in_groups, is_event_log
 from catdrift.rows.rows import Rows
 from catdrift.settings import FOR_FILES, Settings
 from catdrift.store.output import Output
@@ -92,52 +94,80 @@ def _for_labelling(plan: Plan, given: Mapping[str, Any]) -> Plan:
 
 
 class _BranchLabels:
-    """A branch's added columns, batch by batch. Only an event log is held in memory, since a case's
-    events may be in any batch."""
+    """A branch's added columns, batch by batch.
+
+    A case's events may be in any batch. So an event log waits on disk, is labelled a group of cases
+    at a time, and its labels are dealt back to their batches.
+    """
 
     def __init__(self, model: Output, plan: Plan, branch: str, scratch: str) -> None:
         self._model, self._plan, self._branch, self._scratch = model, plan, branch, scratch
         self._labellers: dict[str, Labeller] = {}
-        self._waiting: list[Rows] = []
+        self._events: list[Packed[Rows]] = []
+        self._cells = 0
         self._offsets = [0]
-        self._done: list[Packed[pa.Table]] = []
+        self._labels: dict[int, list[Packed[pa.Table]]] = defaultdict(list)
         self.unlabelled = 0
 
     def add(self, rows: Rows, count: int) -> None:
         """`rows` are the usable ones of a batch of `count`."""
-        self._waiting.append(rows.numbered(0, self._offsets[-1], self._plan.windows))
+        rows = rows.numbered(0, self._offsets[-1], self._plan.windows)
         self._offsets.append(self._offsets[-1] + count)
-        if not is_event_log(self._plan, self._branch):
-            self._label_waiting()
+        if not len(rows):
+            return
+        if is_event_log(self._plan, self._branch):
+            self._events.append(spill(rows, self._scratch))
+            self._cells += rows.cells
+        else:
+            self._label(rows)
 
     def __iter__(self) -> Iterator[list[pa.ChunkedArray]]:
-        if self._waiting:
-            self._label_waiting()
-        return (each.open().columns for each in self._done)
+        for group in self._groups_of_cases():
+            self._label(Rows.concat([each.open() for each in group]))
+        none = pa.table({"position": [-1], **Labels.none(1).columns()})
+        for batch, (start, stop) in enumerate(pairwise(self._offsets)):
+            found = pa.concat_tables([none, *(each.open() for each in self._labels[batch])])
+            places = np.zeros(stop - start, int)
+            places[found["position"].to_numpy()[1:] - start] = np.arange(1, len(found))
+            labels = found.drop_columns("position").take(places)
+            self.unlabelled += labels["cluster"].null_count
+            yield labels.columns
 
-    def _label_waiting(self) -> None:
-        labels = self._labels(Rows.concat(self._waiting), self._offsets[-1])
-        self.unlabelled += int((labels.cluster == NO_CLUSTER).sum())
-        for start, stop in pairwise(self._offsets):
-            self._done.append(
-                spill(pa.table(labels.take(np.arange(start, stop)).columns()), self._scratch)
-            )
-        self._waiting, self._offsets = [], [0]
+    def _groups_of_cases(self) -> Iterable[list[Packed[Rows]]]:
+        groups = defaultdict(list)
+        for rows in (each.open() for each in self._events):
+            parts = in_groups(rows, case_shards(rows), self._cells)
+            for group, part in zip(
+                parts, spill_together(parts.values(), self._scratch), strict=True
+            ):
+                groups[group].append(part)
+        return groups.values()
 
-    def _labels(self, rows: Rows, count: int) -> Labels:
+    def _label(self, rows: Rows) -> None:
+        """Every event gets its case's label."""
         gathered = gather(rows, self._plan, self._branch)
-        units = gathered.units.with_facts(window=np.zeros(len(gathered.units), int))
-        parts, order = [Labels.none(1)], [np.array([len(units)])]
-        for key, _, indices in units.by_window():
+        if not len(units := gathered.units):
+            return
+        events = units["events"] if gathered.events else 1
+        positions, owners = gathered.inputs()["position"], np.arange(len(units)).repeat(events)
+        order = positions.argsort(kind="stable")
+        positions, labels = positions[order], self._labels_of(units).take(owners[order])
+        table = pa.table({"position": positions, **labels.columns()})
+        batches = np.searchsorted(self._offsets, positions, side="right") - 1
+        spans = list(runs(batches))
+        # A slice would be pickled with all the rows that it shares its memory with.
+        parts = (table.take(np.arange(*span)) for span in spans)
+        for (start, _), part in zip(spans, spill_together(parts, self._scratch), strict=True):
+            self._labels[batches[start]].append(part)
+
+    def _labels_of(self, units: Rows) -> Labels:
+        parts, order = [], []
+        for key, _, indices in units.with_facts(window=np.zeros(len(units), int)).by_window():
             for part in np.array_split(indices, len(indices) // 100_000 + 1):
                 kinds, places = units.tokens.take(part).compact().distinct()
                 parts.append(self._labeller(key).label(kinds).take(places))
                 order.append(part)
-        # Every event gets its case's label. A row that is in no unit gets the one with no cluster.
-        events = units["events"] if is_event_log(self._plan, self._branch) and len(units) else 1
-        unit = np.full(count, len(units))
-        unit[gathered.inputs()["position"]] = np.repeat(np.arange(len(units)), events)
-        return Labels.concat(parts).take(np.concatenate(order).argsort().take(unit))
+        return Labels.concat(parts).take(np.concatenate(order).argsort())
 
     def _labeller(self, key: str) -> Labeller:
         if key not in self._labellers:

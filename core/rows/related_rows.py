@@ -7,15 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from catdrift import limits
-from catdrift.arrays import Flags, Ints, run_starts
-from catdrift.hashing import distinct_hashes
+from catdrift.arrays import Flags, Hashes, Ints, run_starts
+from catdrift.hashing import checksums, combine, distinct_hashes
 from catdrift.rows import tags
+from catdrift.rows.columns import single
 from catdrift.rows.items import TOO_LONG
 from catdrift.rows.metrics import case_facts
 from catdrift.rows.plan import Plan
 from catdrift.rows.rows import Rows
 from catdrift.rows.tokens import Tokens
 from catdrift.tables import SCHEMAS, build
+
+GROUP_CELLS, MOST_GROUPS = 2_000_000, 4_096
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,18 @@ class Gathered:
 
 def is_event_log(plan: Plan, branch: str) -> bool:
     return branch == "sequences" and plan.settings.case is not None
+
+
+def in_groups(rows: Rows, hashes: Hashes, cells: int) -> dict[int, Rows]:
+    """Some rows of an input of so many `cells`, dealt out by their `hashes` to groups that each fit
+    in memory."""
+    groups = np.uint64(min(cells // GROUP_CELLS + 1, MOST_GROUPS))
+    return dict(rows.split((hashes % groups).astype(np.int16)))
+
+
+def case_shards(rows: Rows) -> Hashes:
+    """A quick hash that is equal for a case's events. Other cases may share it."""
+    return combine(rows.key_hashes(), checksums(single(rows.facts["id"])))
 
 
 def gather(rows: Rows, plan: Plan, branch: str) -> Gathered:

@@ -12,9 +12,9 @@ from running import BOTH, DAILY, LOG, RECORDS, alarms, placeless, run, statuses,
 import catdrift
 from catdrift.io.sources import file_splits
 from catdrift.model import summaries
-from catdrift.rows import samples
+from catdrift.rows import related_rows, samples
 from catdrift.store import input_stats
-from catdrift.transforms.batch import grouping, write
+from catdrift.transforms.batch import write
 
 ROWS = days("ab", "ab", ("ab", 5), "ab", "abcc", "abcc", "ab", "ab")
 OPTIONS = [*BOTH, "--id", "ref", "--until", "2024-03-09"]
@@ -110,7 +110,7 @@ def test_sampled_windows_give_the_same_tables_however_they_are_cut_up(
     monkeypatch.setattr(samples, "MOST_ROWS", 9)
     whole = run(source, tmp_path / "whole", *BOTH)
     monkeypatch.setattr(file_splits, "SPLIT_BYTES", 3_000)
-    monkeypatch.setattr(grouping, "GROUP_CELLS", 500)
+    monkeypatch.setattr(related_rows, "GROUP_CELLS", 500)
     monkeypatch.setattr(input_stats, "SHARD_CELLS", 300)
     monkeypatch.setattr(input_stats, "_FRAGMENT_CELLS", 10**6 if shuffled else 0)
     monkeypatch.setattr(summaries, "_FEW_BYTES", 0)

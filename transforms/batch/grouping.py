@@ -11,16 +11,15 @@ import numpy as np
 from apache_beam.pvalue import AsSingleton, TaggedOutput
 
 from catdrift.arrays import Hashes
-from catdrift.hashing import checksums, combine, scramble
+from catdrift.hashing import scramble
 from catdrift.io import files
 from catdrift.io.spilling import spill, spill_together
 from catdrift.model.methods import method_of
 from catdrift.model.number_tables import layouts_of
 from catdrift.model.summaries import SmallWindows, Summary, summarise
 from catdrift.packing import Packed
-from catdrift.rows.columns import single
 from catdrift.rows.plan import Plan
-from catdrift.rows.related_rows import Gathered, gather, is_event_log
+from catdrift.rows.related_rows import Gathered, case_shards, gather, in_groups, is_event_log
 from catdrift.rows.rows import CHECKSUMS, Rows
 from catdrift.rows.tokens import FEW_ROWS
 from catdrift.rows.whole_rows import with_whole_hashes
@@ -32,8 +31,6 @@ from catdrift.transforms.beam_internals import Composite
 from catdrift.transforms.elements import KEPT, Batch, Part, Parts, model_key, rejected
 from catdrift.transforms.unions import KeyedUnion
 
-GROUP_CELLS = 2_000_000
-MOST_GROUPS = 4_096
 _TAGS = ("cases", "windows", "batches", "summaries", "whole", "digests")
 
 
@@ -96,7 +93,7 @@ def _number(chunk: Chunk, stats: InputStats, context: BatchContext) -> Iterator[
         if stats.end.first_open is not None and rows["window"].max() < stats.end.first_open:
             rows = rows.without(*CHECKSUMS)
         if is_event_log(plan, branch):
-            yield from _shuffle("cases", rows, _case_shards(rows), branch, stats, context)
+            yield from _shuffle("cases", rows, case_shards(rows), branch, stats, context)
         elif plan.settings.id:
             yield from _shuffle(
                 "windows", rows, _window_shards(rows, stats, plan), branch, stats, context
@@ -190,11 +187,6 @@ def _to_windows(rows: Rows, branch: str, stats: InputStats, context: BatchContex
     )
 
 
-def _case_shards(rows: Rows) -> Hashes:
-    """A quick hash that is equal for a case's events. Other cases may share it."""
-    return combine(rows.key_hashes(), checksums(single(rows.facts["id"])))
-
-
 def _window_shards(rows: Rows, stats: InputStats, plan: Plan) -> Hashes:
     """A hash that is equal for duplicates and for a unit's rows, or for all of a small window."""
     hashes = rows.window_hashes()
@@ -215,7 +207,6 @@ def _shuffle(
     if not len(rows):
         return
     folder = None if files.is_cloud(context.scratch or "") else context.scratch
-    groups = np.uint64(min(stats.spread.cells // GROUP_CELLS + 1, MOST_GROUPS))
-    numbers, parts = zip(*rows.split((hashes % groups).astype(np.int16)), strict=True)
-    for group, packed in zip(numbers, spill_together(parts, folder), strict=True):
+    parts = in_groups(rows, hashes, stats.spread.cells)
+    for group, packed in zip(parts, spill_together(parts.values(), folder), strict=True):
         yield TaggedOutput(tag, (f"{branch} {group}", packed))
