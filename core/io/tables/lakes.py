@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from catdrift.io import files
 from catdrift.io.extras import require
-from catdrift.io.tables.protocol import ISO_DATE, Condition, Range, Table, Undated, is_text
+from catdrift.io.tables.protocol import ISO_DATE, Condition, Range, Table, Undated, as_sql, is_text
 
 
 class _Lake(Table):
@@ -77,14 +77,7 @@ class Delta(_Lake):
 def _predicate(where: Range | Undated) -> str:
     """In DataFusion's SQL, which takes no parameters."""
     column = '"' + where.column.name.replace('"', '""') + '"'
-    terms = [f"{column} IS NOT NULL", *[f"{column} LIKE '{ISO_DATE}'"] * is_text(where.column)]
-    if isinstance(where, Undated):
-        return f"{column} IS NULL" + f" OR {column} NOT LIKE '{ISO_DATE}'" * is_text(where.column)
-    for sign, value in ((">=", where.start), ("<", where.end)):
-        if value is not None:
-            literal = value if isinstance(value, int) else f"'{_spelled(value)}'"
-            terms.append(f"{column} {sign} {literal}")
-    return " AND ".join(terms)
+    return as_sql(where, column, lambda v: str(v) if isinstance(v, int) else f"'{_spelled(v)}'")
 
 
 def _spelled(value: Any) -> Any:

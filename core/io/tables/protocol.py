@@ -1,6 +1,6 @@
 """What catdrift needs of a table: its columns, and its rows within a range of time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -84,3 +84,13 @@ class Table(Protocol):
 
 def is_text(column: pa.Field) -> bool:
     return column.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def as_sql(where: Range | Undated, column: str, written: Callable[[Any], str]) -> str:
+    """`column` is quoted. `written` gives what stands for a value: a placeholder, or a literal."""
+    if isinstance(where, Undated):
+        return f"{column} IS NULL" + f" OR {column} NOT LIKE '{ISO_DATE}'" * is_text(where.column)
+    terms = [f"{column} IS NOT NULL", *[f"{column} LIKE '{ISO_DATE}'"] * is_text(where.column)]
+    ends = (">=", where.start), ("<", where.end)
+    terms += [f"{column} {sign} {written(value)}" for sign, value in ends if value is not None]
+    return " AND ".join(terms)

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from catdrift.errors import InputError
-from catdrift.io.tables.protocol import ISO_DATE, Condition, Range, Table, Undated, is_text
+from catdrift.io.tables.protocol import Condition, Range, Table, as_sql
 from catdrift.text import find_column, listed
 
 
@@ -113,15 +113,13 @@ class SqlTable(Table):
     def _where(self, where: Condition) -> tuple[str, list[Any]]:
         if where is None:
             return "", []
-        column, parameters = self.quoted(where.column.name), list[Any]()
-        terms = [f"{column} IS NOT NULL", *[f"{column} LIKE '{ISO_DATE}'"] * is_text(where.column)]
-        if isinstance(where, Undated):
-            return f" WHERE NOT ({' AND '.join(terms)})", []
-        for sign, value in ((">=", where.start), ("<", where.end)):
-            if value is not None:
-                terms.append(f"{column} {sign} {self._placeholder(len(parameters), where.column)}")
-                parameters.append(value)
-        return f" WHERE {' AND '.join(terms)}", parameters
+        parameters: list[Any] = []
+
+        def placeholder(value: Any) -> str:
+            parameters.append(value)
+            return self._placeholder(len(parameters) - 1, where.column)
+
+        return f" WHERE {as_sql(where, self.quoted(where.column.name), placeholder)}", parameters
 
     def _batches(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[pa.RecordBatch]:
         with self._explained(), self._run(sql, parameters) as reader:
