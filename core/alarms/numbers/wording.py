@@ -52,13 +52,15 @@ def of_number(
     change, now = replace(change, value=test, before=before, after=after), own.now
     earlier, about = ("about " * each for each in are_sampled)
     way, what = "rose" if after > before else "fell", subject(change, number)
+    # A segment may be small, and a percentile does not show on how many rows it rests.
+    basis = f" (of {about}{round(now.total):,} {number.unit})" * bool(change.within)
     if test == SPREAD:
         then, lately = (
             " to ".join(map(shown, each.quantiles(0.25, 0.75))) for each in (own.past, now)
         )
         return (
             change,
-            f"{what}: the middle half runs from {about}{lately}, and ran from {earlier}{then}",
+            f"{what}: the middle half runs from {about}{lately}, and ran from {earlier}{then}{basis}",
         )
     if test in PERCENTILES and shown(before) != shown(after):
         name = _NAMES.get(test, f"{test[1:]}th percentile")
@@ -67,7 +69,7 @@ def of_number(
             share = float(now.rows @ ((now.values - before) * END[test] > 0) / now.total)
             side = "above" if after > before else "below"
             text += f", and {about}{percent(share)} of {number.unit} are {side} {shown(before)}"
-        return change, text
+        return change, text + basis
 
     if test in PERCENTILES:  # Many rows have the percentile itself, so it is they that have moved.
         shares = [
