@@ -14,7 +14,7 @@ import pyarrow.csv
 from benchmarks import data
 from benchmarks.formats import as_workbook
 from benchmarks.printing import table
-from benchmarks.scale import COLUMNS, MILLION, UNQUOTED, flight_like
+from benchmarks.scale import COLUMNS, MILLION, UNQUOTED, flight_like, with_cases
 
 RELEASE, TURNS, KEYS = "478f9e8", 2, 1_000
 DAILY = f"--window 1d --columns {COLUMNS}"
@@ -45,9 +45,7 @@ def write_inputs(folder: Path, scratch: Path) -> None:
     as_workbook(scratch / "flights.xlsx", flights)
     flight_like(folder, scratch / "keys.csv", 200 * KEYS, 6, KEYS)
     events = pyarrow.csv.read_csv(flight_like(folder, scratch / "log.csv", 5 * MILLION))
-    place = np.arange(len(events))
-    cases = events.append_column("case", [place // 50 * 7 + place % 7])
-    pyarrow.csv.write_csv(cases, scratch / "log.csv", UNQUOTED)
+    pyarrow.csv.write_csv(with_cases(events), scratch / "log.csv", UNQUOTED)
 
 
 def run(scratch: Path, name: str, options: str, package: Path | str) -> tuple[float, int]:

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from catdrift.model.records.seeding import fresh_start
 MILLION = 1_000_000
 COLUMNS = ",".join(data.FLIGHT_COLUMNS)
 DAILY = f"--time time --window 1d --columns {COLUMNS}"
+LOG = "--time time --window 1d --case case --event status --idle-gap 30m"
 TWO = f"{DAILY} --workers 2"
 UNQUOTED = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
 
@@ -97,17 +98,32 @@ def thirty_million(folder: Path, scratch: Path) -> Iterator[list[object]]:
         f"{one / two:.2f}×, where two bare parses gain {parse / pairs:.2f}×",
         f"{one:.1f} s, {two:.1f} s",
     ]
-    labelling = "--model", small.with_suffix(".out"), "--output"
-    labelled = [
-        data.command_line("label", each, *labelling, scratch / f"{each.stem}.parquet")
-        for each in (small, large)
-    ]
-    yield [
-        "`label`, 1 million rows to 30 million",
-        "Flat memory",
-        " to ".join(f"{memory:,.0f} MB" for _, memory in labelled),
-        ", ".join(f"{seconds:.1f} s" for seconds, _ in labelled),
-    ]
+    yield labelling(
+        "`label`, 1 million rows to 30 million", small.with_suffix(".out"), (small, large)
+    )
+
+
+def with_cases(rows: pa.Table) -> pa.Table:
+    """Seven cases at a time, of about seven events each."""
+    place = np.arange(len(rows))
+    return rows.append_column("case", [place // 50 * 7 + place % 7])
+
+
+def labelled_log(folder: Path, scratch: Path) -> list[object]:
+    paths = {count: scratch / f"log{count}.csv" for count in (1, 10)}
+    for count, path in paths.items():
+        rows = pyarrow.csv.read_csv(flight_like(folder, path, count * MILLION))
+        pyarrow.csv.write_csv(with_cases(rows), path, UNQUOTED)
+    run(paths[1], LOG.replace("1d", "1mo"))
+    title = "`label` on an event log, 1 million rows to 10 million"
+    return labelling(title, paths[1].with_suffix(".out"), paths.values())
+
+
+def labelling(title: str, model: Path, paths: Iterable[Path]) -> list[object]:
+    options = "--model", model, "--output", model.with_suffix(".parquet")
+    found = [data.command_line("label", each, *options) for each in paths]
+    memory = " to ".join(f"{memory:,.0f} MB" for _, memory in found)
+    return [title, "Flat memory", memory, ", ".join(f"{seconds:.1f} s" for seconds, _ in found)]
 
 
 def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
@@ -130,11 +146,9 @@ def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
         f"{memory:,.0f} MB",
         f"{shuffled:.1f} s",
     ]
-    place = np.arange(len(rows))
-    rows = rows.append_column("ref", [place]).append_column("case", [place // 50 * 7 + place % 7])
+    rows = with_cases(rows.append_column("ref", [np.arange(len(rows))]))
     pyarrow.csv.write_csv(rows, path, UNQUOTED)
-    log = "--time time --window 1d --case case --event status --idle-gap 30m"
-    for name, options in (("With `--id`", f"{DAILY} --id ref"), ("As an event log", log)):
+    for name, options in (("With `--id`", f"{DAILY} --id ref"), ("As an event log", LOG)):
         seconds, memory = run(path, options)
         yield [name, "2 GB", f"{memory:,.0f} MB", f"{seconds:.1f} s"]
     few, many = (
@@ -216,6 +230,7 @@ def start_up(scratch: Path) -> Iterator[list[object]]:
 def main(folder: Path) -> None:
     def rows(scratch: Path) -> Iterator[list[object]]:
         yield from thirty_million(folder, scratch)
+        yield labelled_log(folder, scratch)
         yield from growth(folder, scratch)
         yield one_window(scratch)
         yield from start_up(scratch)

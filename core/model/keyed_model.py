@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
+from catdrift.alarms.rules import Rules
 from catdrift.limits import EMPTY_WINDOWS
 from catdrift.model.methods import method_of, rules_of
 from catdrift.model.number_tables import layouts_of
-from catdrift.model.outcomes import ClusterProfile, Labeller, NoClusters, Verdict
+from catdrift.model.outcomes import ClusterProfile, Labeller, Method, NoClusters, Verdict
 from catdrift.model.step import ModelState, Window, step
 from catdrift.model.summaries import (
     Summary,
@@ -57,14 +58,21 @@ class KeyedModel:
     plan: Plan
     branch: str
     key: str
+    method: Method[Any]
+    rules: Rules
     state: ModelState
     window: int | None
+
+    @classmethod
+    def of(cls, plan: Plan, branch: str, key: str, state: ModelState, window: int | None) -> Self:
+        rules = rules_of(plan, branch).for_key(key)
+        return cls(plan, branch, key, method_of(plan, branch), rules, state, window)
 
     @property
     def labeller(self) -> Labeller:
         if self.state.model is None:
             return NoClusters()
-        return method_of(self.plan, self.branch).labeller(self.state.model)
+        return self.method.labeller(self.state.model)
 
     def take(self, shards: Sequence[Summary], complete_before: int) -> tuple[Self, Step]:
         """Take the next window that has rows, from all its summaries, and the empty ones before."""
@@ -73,12 +81,11 @@ class KeyedModel:
         lead = self.plan.windows.lead(number, min(each.first for each in shards))
         absent = dict(sorted((pair for each in shards for pair in each.absent), reverse=True))
         counted, complete = sample if sample.row_count else None, number < complete_before
-        method = method_of(self.plan, self.branch)
         whole_rows = [each.whole_rows for each in shards if each.whole_rows]
-        window = Window(
-            id=number,
+        after, verdict = before._step(
+            number,
             sample=counted,
-            tally=window_tally(shards, sample, method) if counted and complete else None,
+            tally=window_tally(shards, sample, self.method) if counted and complete else None,
             whole_rows=WholeRows.merge(whole_rows) if whole_rows else None,
             numbers=window_numbers(shards, layouts_of(self.plan, self.branch)) if complete else (),
             examples=window_examples(shards),
@@ -87,8 +94,7 @@ class KeyedModel:
             absent=absent,
             later=None if self.plan.settings.idle_gap else complete_before - number - 1,
         )
-        after, verdict = before._step(window)
-        profile = method.describe(after.state.model, counted) if counted else None
+        profile = self.method.describe(after.state.model, counted) if counted else None
         k = len(profile.clusters if profile else after.labeller.ids)
         judged = JudgedWindow(
             branch=self.branch,
@@ -119,7 +125,7 @@ class KeyedModel:
         k, model, judged = len(self.labeller.ids), self, []
         last, count = self, 0
         for number in between:
-            model, verdict = model._step(Window(id=number, sample=None))
+            model, verdict = model._step(number, sample=None)
             judged.append(
                 JudgedWindow(branch=self.branch, key=self.key, window=number, verdict=verdict, k=k)
             )
@@ -135,17 +141,18 @@ class KeyedModel:
         keyed = bool(self.plan.settings.key)
         return self.take_empties(complete_before, complete_before, only_incidents=keyed)[1]
 
-    def _step(self, window: Window) -> tuple[Self, Verdict]:
-        method, rules = method_of(self.plan, self.branch), rules_of(self.plan, self.branch)
+    def _step(self, number: int, **contents: Any) -> tuple[Self, Verdict]:
+        """`contents` are the fields of `Window` that the plan does not give."""
         windows = self.plan.windows
-        window = replace(
-            window,
-            start=windows.local_start(window.id),
+        window = Window(
+            id=number,
+            start=windows.local_start(number),
             length=self.plan.settings.window or 0,
-            clocks_change=windows.clocks_change(window.id),
+            clocks_change=windows.clocks_change(number),
             zone=windows.zone,
             keeps_history=True,
             accepted_before=self.plan.accepted_before.get((self.branch, self.key)),
+            **contents,
         )
-        state, verdict = step(method, rules.for_key(self.key), self.state, window)
-        return replace(self, state=state, window=window.id), verdict
+        state, verdict = step(self.method, self.rules, self.state, window)
+        return replace(self, state=state, window=number), verdict

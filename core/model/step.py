@@ -146,7 +146,7 @@ def step(
             str(verdict.changes[0].sentence), str(changes[0].sentence)
         )
         verdict = replace(verdict, changes=changes, summary=summary)
-    return replace(after, began=began), verdict
+    return after if after.began == began else replace(after, began=began), verdict
 
 
 def _anew(method: Method[Any], rules: Rules, state: ModelState, window: Window) -> AlarmState:

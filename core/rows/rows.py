@@ -125,9 +125,11 @@ class Rows:
         return rows.with_facts(time=firsts.repeat(np.diff(starts, append=len(rows))))
 
     def _window_order(self) -> Ints:
-        """NumPy sorts narrow numbers in linear time."""
+        """Most input is in order already. NumPy sorts narrow numbers in linear time."""
         columns = self["window"], self._column("key").indices.to_numpy()
-        return np.lexsort([_from_least(each) for each in columns]) if len(self) else np.arange(0)
+        if all((each[1:] >= each[:-1]).all() for each in columns):
+            return np.arange(len(self))
+        return np.lexsort([_from_least(each) for each in columns])
 
     def absent(self, rows: Ints) -> tuple[tuple[str, str], ...]:
         """Each column that a file of these rows lacks, with that file's name."""
@@ -213,10 +215,13 @@ class _Narrowed(NamedTuple):
     words: pa.Array | None
 
     def widened(self) -> Ints | pa.Array:
-        steps = np.arange(self.steps) if isinstance(self.steps, int) else self.steps
-        numbers = np.full(len(steps), self.least, self.dtype)
-        if self.unit:
-            numbers += np.multiply(steps, self.unit, dtype=self.dtype, casting="unsafe")
+        if not isinstance(self.steps, int):
+            numbers = np.multiply(self.steps, self.unit, dtype=self.dtype, casting="unsafe")
+            numbers += self.least
+        elif self.unit:
+            numbers = np.arange(self.least, self.least + self.steps, dtype=self.dtype)
+        else:
+            numbers = np.full(self.steps, self.least, self.dtype)
         if self.words is None:
             return numbers
         return pa.DictionaryArray.from_arrays(numbers, self.words, safe=False)

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import fastavro
 import numpy as np
@@ -141,7 +141,7 @@ def _encode(value: Any, kind: Any) -> Any:
         return record | {"dtype": little.dtype.str, "data": little.tobytes()}
     if dataclasses.is_dataclass(value):
         own: Any = type(value)
-        value = value.for_saving() if hasattr(own, "for_saving") else value
+        value = own.for_saving(value) if hasattr(own, "for_saving") else value
         record = {key: _encode(getattr(value, key), hint) for key, hint in field_types(own).items()}
         return (own.__name__, record) if kind is None or _is_union(kind) else record
     if isinstance(value, tuple):
@@ -181,7 +181,8 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     if kind is pa.StringArray:
         return lambda data: pa.array(data, pa.string())
     if dataclasses.is_dataclass(kind):
-        hints, make = field_types(kind).items(), cast(Callable[..., Any], kind)
+        make: Any = kind
+        hints = field_types(make).items()
         return lambda data: make(
             **{key: decode(data[key], hint) for key, hint in hints if key in data}
         )

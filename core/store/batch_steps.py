@@ -28,7 +28,7 @@ class BatchSteps:
 
     def __init__(self, plan: Plan, saved: Checkpoint, horizon: Horizon) -> None:
         self._saved, self._horizon = saved, horizon
-        self._model = self._final = KeyedModel(
+        self._model = self._final = KeyedModel.of(
             plan, saved.branch, saved.key, saved.state, saved.window
         )
         self._had_rows = False

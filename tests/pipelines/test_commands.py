@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import random
 import shlex
 import subprocess
 import sys
@@ -215,6 +216,36 @@ def test_label_gives_each_event_its_cases_cluster_and_keeps_unusable_rows(tmp_pa
         (r["id"], r["cluster"]) for r in results.assignments.to_pylist()
     }
     assert (last["unparsed"], last["cluster"]) == ("too,many,fields,here", "")
+
+
+def test_label_joins_cases_whose_events_are_scattered_over_many_batches(tmp_path, monkeypatch):
+    rows = events(ROWS)
+    run(save(tmp_path / "log.csv", rows), tmp_path / "out", *LOG)
+    random.Random(0).shuffle(rows)
+    rows[7] |= {"case": ""}
+    source = save(tmp_path / "shuffled.csv", rows)
+
+    def labelled(name):
+        ended = command("label", source, "--model", tmp_path / "out", "--output", tmp_path / name)
+        assert "1 lack a cluster" in ended.out
+        return list(csv.DictReader((tmp_path / name).open()))
+
+    at_once = labelled("at_once.csv")
+    monkeypatch.setattr("catdrift.io.sources.file.BLOCK_BYTES", 500)
+    monkeypatch.setattr("catdrift.rows.related_rows.GROUP_CELLS", 500)
+    assert labelled("in_parts.csv") == at_once
+    assert [row["case"] for row in at_once] == [str(row["case"]) for row in rows]
+    assert len({row["cluster"] for row in at_once}) > 2
+
+
+def test_workers_that_were_started_for_no_work_are_ended(tmp_path):
+    source = save(tmp_path / "rows.csv", ROWS)
+    run(source, tmp_path / "out", *RECORDS)
+    before = set(psutil.Process().children())
+    assert (
+        "No new input" in command("run", source, "--output", tmp_path / "out", "--workers", 2).out
+    )
+    assert set(psutil.Process().children()) <= before
 
 
 def test_users_values_stay_text_in_the_terminal_and_in_csv(tmp_path):

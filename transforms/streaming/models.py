@@ -127,7 +127,7 @@ class StepAsWindowsClose(beam.DoFn):
 
         def saved() -> KeyedModel:
             state, window = model.read()
-            return KeyedModel(plan, branch, key, state.open(), window)
+            return KeyedModel.of(plan, branch, key, state.open(), window)
 
         def taken(step: Step, state: Any = None, final_before: int | None = None) -> Iterator[Any]:
             yield from send_steps(branch, key, [step] if step.judged else [], context)

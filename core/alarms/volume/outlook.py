@@ -8,7 +8,7 @@ While the history leaves it open which rhythm holds, there are several forecasts
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -253,6 +253,7 @@ class _Days:
         yield from found
 
 
+@lru_cache(maxsize=1_024)  # Every key asks for the same days.
 def _same_days(today: date) -> list[list[int]]:
     """How many days back this day of the month was in the last months; and counting from their ends."""
     first, from_start, from_end = today.replace(day=1), [], []

@@ -19,7 +19,8 @@ _TIMED = re.compile(r"\d[-/]\d\d?[-/]\d|\d:\d\d")
 def whole_rows(block: bytes, layout: Layout) -> int:
     """How many of a block's bytes are whole rows. A line break within quotes ends no row."""
     if b'"' not in block:
-        return max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
+        end = block.rfind(b"\n") + 1
+        return max(end, block.rfind(b"\r", end) + 1)
     separator = re.escape(layout.separator.encode())
     plain = rb"[^%b\r\n]*+" % separator
     # Text may follow a closing quote only on the same line: otherwise one stray quote would
