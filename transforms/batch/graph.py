@@ -16,7 +16,7 @@ from catdrift.transforms import labels
 from catdrift.transforms.batch.context import BatchContext
 from catdrift.transforms.batch.counting import count_input
 from catdrift.transforms.batch.grouping import GroupRows
-from catdrift.transforms.batch.models import StepAtEnd
+from catdrift.transforms.batch.models import step_model
 from catdrift.transforms.batch.new_rows import MergeDigests
 from catdrift.transforms.batch.prepare import load_kept, prepare_batch
 from catdrift.transforms.batch.read import ScanSources
@@ -58,8 +58,9 @@ def cluster_batch(
     stepped = (
         [summaries, *grouped.whole, horizons]
         | "ByModel" >> KeyedUnion()
+        | "GroupByModel" >> beam.GroupByKey()
         | "StepModels"
-        >> beam.ParDo(StepAtEnd(context)).with_outputs("labellers", "verdicts", main="models")
+        >> beam.FlatMap(step_model, context).with_outputs("labellers", "verdicts", main="models")
     )
     labelled = (
         [grouped.batches, stepped.labellers]
