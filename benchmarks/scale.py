@@ -171,6 +171,13 @@ def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
         f"{many / few:.1f}×",
         f"{few:.1f} s, {many:.1f} s",
     ]
+    two = run(scratch / "rows.csv", f"{TWO} --key shop")[0]
+    yield [
+        "Those 1,000 keys, two workers against one, as a speed-up",
+        "",
+        f"{many / two:.2f}×",
+        f"{many:.1f} s, {two:.1f} s",
+    ]
 
 
 def one_window(

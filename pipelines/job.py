@@ -25,7 +25,7 @@ from catdrift.store.manifest import Manifest
 from catdrift.store.output import LOCK, OUTBOX, WORK, Output
 from catdrift.store.run_setup import RunSetup, for_xes, set_up, settings_of
 from catdrift.transforms import ReadRows
-from catdrift.transforms.beam_internals import listening_on_loopback, without_state_cache
+from catdrift.transforms.beam_internals import listening_on_loopback
 from catdrift.transforms.cluster import ClusterRows
 from catdrift.transforms.context import Supervision
 from catdrift.transforms.sink import Alerting
@@ -62,7 +62,7 @@ class Job:
         try:
             if self.progress:
                 files.write(self.progress, b"", durable=False)
-            with listening_on_loopback(), without_state_cache():
+            with listening_on_loopback():
                 return self.pipeline.run()
         except BaseException as failure:
             self._give_up()

@@ -21,7 +21,7 @@ from catdrift.pipelines import worker_processes
 from catdrift.transforms.beam_internals import (
     LOCAL_BATCH_RUNNER,
     LOCAL_STREAMING_RUNNER,
-    runner_with_workers,
+    RunnerWithWorkers,
 )
 
 _LOCAL = (None, "direct", "directrunner")
@@ -92,7 +92,7 @@ def new_pipeline(options: PipelineOptions) -> beam.Pipeline:
         options.view_as(StandardOptions).runner == LOCAL_BATCH_RUNNER
         and options.view_as(DirectOptions).direct_num_workers != 1
     ):
-        runner = runner_with_workers(worker_processes.worker_for)
+        runner = RunnerWithWorkers(worker_processes.worker_for)
     try:
         return beam.Pipeline(runner, options)
     except ValueError as error:

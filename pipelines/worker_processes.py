@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from catdrift.pipelines.memory import tune_memory
 
@@ -33,14 +33,16 @@ def worker_for(environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """A process that works for the runner which these variables name."""
     process = _WAITING.pop() if _WAITING else _start()
     assert process.stdin is not None
-    process.stdin.write(json.dumps(dict(environment)).encode() + b"\n")
-    process.stdin.flush()
+    with suppress(BrokenPipeError):  # It has died already, which the runner will see.
+        process.stdin.write(json.dumps(dict(environment)).encode() + b"\n")
     return process
 
 
 def _start() -> subprocess.Popen[bytes]:
     log = None if os.environ.get("CATDRIFT_DEBUG") else subprocess.DEVNULL
-    return subprocess.Popen([sys.executable, "-m", __name__], stdin=subprocess.PIPE, stderr=log)
+    return subprocess.Popen(
+        [sys.executable, "-m", __name__], bufsize=0, stdin=subprocess.PIPE, stderr=log
+    )
 
 
 def _end_with_input() -> None:

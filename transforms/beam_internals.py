@@ -1,24 +1,31 @@
 """Every use of Beam beyond its public API. `pyproject.toml` pins the versions that CI has tested."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from subprocess import Popen
-from types import SimpleNamespace
+from functools import partial
+from subprocess import Popen, TimeoutExpired
 from typing import Any
 
 import apache_beam as beam
 import grpc
 from apache_beam.coders.coders import IntervalWindowCoder
 from apache_beam.pipeline import AppliedPTransform
+from apache_beam.portability.api import beam_fn_api_pb2
+from apache_beam.portability.python_urns import SUBPROCESS_SDK
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
 from apache_beam.transforms.environments import SubprocessSDKEnvironment
 from apache_beam.transforms.userstate import is_stateful_dofn
 from apache_beam.typehints.decorators import IOTypeHints
+from google.protobuf import json_format, text_format
+
+from catdrift.errors import CatdriftError
 
 # The plain direct runner would first try to download Prism.
 LOCAL_BATCH_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 LOCAL_STREAMING_RUNNER = "apache_beam.runners.direct.direct_runner.BundleBasedDirectRunner"
+StartWorker = Callable[[Mapping[str, str]], Popen[bytes]]
 
 
 class Composite(beam.PTransform):
@@ -96,22 +103,67 @@ def interval_window_coder() -> beam.coders.Coder:
     return IntervalWindowCoder()
 
 
-def runner_with_workers(start: Callable[[Mapping[str, str]], Popen[bytes]]) -> Any:
-    """The local batch runner, with the processes that `start` gives for each worker's environment.
-    Beam itself can only run a shell command, once the job has begun."""
+class _WorkerProcess(worker_handlers.GrpcWorkerHandler):
+    """Beam's own can only run a shell command once the job has begun, and hangs if that dies.
 
-    from apache_beam.runners.portability import local_job_service
+    The status of one that dies is added to `deaths`.
+    """
 
-    class Runner(FnApiRunner):
-        def run_pipeline(self, *arguments: Any) -> Any:
-            original = local_job_service.subprocess
-            local_job_service.subprocess = SimpleNamespace(Popen=lambda _, shell, env: start(env))
-            try:
-                return super().run_pipeline(*arguments)
-            finally:
-                local_job_service.subprocess = original
+    def __init__(self, start: StartWorker, deaths: list[int], _: bytes, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._start, self._deaths, self._stopped = start, deaths, threading.Event()
 
-    return Runner(SubprocessSDKEnvironment.from_command_string("catdrift's worker"))
+    def start_worker(self) -> None:
+        control = text_format.MessageToString(self.control_api_service_descriptor())
+        options = json_format.MessageToJson(self.provision_info.provision_info.pipeline_options)
+        self._process = self._start(
+            {
+                "CONTROL_API_SERVICE_DESCRIPTOR": control,
+                "PIPELINE_OPTIONS": options,
+                "WORKER_ID": self.worker_id,
+            }
+        )
+        threading.Thread(target=self._fail_requests_once_ended, daemon=True).start()
+
+    def stop_worker(self) -> None:
+        """One that had not yet connected has not been told to end."""
+        self._stopped.set()
+        with self._process:
+            with suppress(TimeoutExpired):
+                if self._process.wait(timeout=5) < 0:  # A signal, as when memory has run out.
+                    self._deaths.append(self._process.returncode)
+            self._process.kill()
+
+    def _fail_requests_once_ended(self) -> None:
+        status, waiting = self._process.wait(), self.control_conn._futures_by_id
+        while not self._stopped.wait(0.1):
+            for request in list(waiting.values()):
+                self._deaths.append(status)
+                request.set(beam_fn_api_pb2.InstructionResponse(error="The worker has ended."))
+
+
+class RunnerWithWorkers(FnApiRunner):
+    """The local batch runner, with a process from `start` for each worker's environment variables."""
+
+    def __init__(self, start: StartWorker) -> None:
+        super().__init__(SubprocessSDKEnvironment.from_command_string("catdrift"))
+        self._deaths: list[int] = []
+        self._handler = partial(_WorkerProcess, start, self._deaths), bytes
+
+    def run_pipeline(self, *arguments: Any) -> Any:
+        handlers = worker_handlers.WorkerHandler._registered_environments
+        original, handlers[SUBPROCESS_SDK] = handlers[SUBPROCESS_SDK], self._handler
+        try:
+            return super().run_pipeline(*arguments)
+        except Exception as error:
+            if not self._deaths:
+                raise
+            raise CatdriftError(
+                f"A worker process ended with status {self._deaths[0]}. "
+                "If memory ran out, use fewer --workers."
+            ) from error
+        finally:
+            handlers[SUBPROCESS_SDK] = original
 
 
 def run_worker(arguments: Sequence[str]) -> None:
@@ -137,14 +189,3 @@ def listening_on_loopback() -> Iterator[None]:
         yield
     finally:
         grpc.server = original
-
-
-@contextmanager
-def without_state_cache() -> Iterator[None]:
-    """In one process the local runner's state is in memory already. Beam would still cache it, and
-    to weigh each entry it walks through every module's globals, which takes a millisecond."""
-    original, worker_handlers.STATE_CACHE_SIZE_MB = worker_handlers.STATE_CACHE_SIZE_MB, 0
-    try:
-        yield
-    finally:
-        worker_handlers.STATE_CACHE_SIZE_MB = original

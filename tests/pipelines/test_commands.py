@@ -124,12 +124,16 @@ def test_an_error_in_a_worker_process_is_one_line_too(tmp_path):
     assert "50 of 290 rows" in ended.stderr
 
 
+def has_progress(output):
+    return any(each.stat().st_size for each in output.glob("state/work/*/progress"))
+
+
 def test_workers_listen_on_loopback_alone_and_die_with_their_run(tmp_path):
     rows = [row | {"shop": i % 300} for i, row in enumerate(days(*["ab"] * 20, rows=900))]
     source = save(tmp_path / "rows.csv", rows)
     arguments = ["run", source, "--output", tmp_path / "out", *RECORDS, "--key", "shop"]
     with psutil.Popen([*COMMAND, *arguments, "--workers", "2"]) as process:
-        while not any(each.stat().st_size for each in tmp_path.glob("out/state/work/*/progress")):
+        while not has_progress(tmp_path / "out"):
             assert process.poll() is None
             time.sleep(0.02)
         workers = process.children(recursive=True)
@@ -141,6 +145,27 @@ def test_workers_listen_on_loopback_alone_and_die_with_their_run(tmp_path):
     assert len(workers) == 2
     alive = psutil.wait_procs(workers, timeout=3)[1]
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_worker_that_is_killed_fails_the_run_in_one_line(tmp_path, has_begun):
+    rows = [row | {"shop": i % 300} for i, row in enumerate(days(*["ab"] * 20, rows=900))]
+    source = save(tmp_path / "rows.csv", rows)
+    arguments = ["run", source, "--output", tmp_path / "out", *RECORDS, "--key", "shop"]
+    with psutil.Popen(
+        [*COMMAND, *arguments, "--workers", "2"], stderr=subprocess.PIPE, text=True
+    ) as process:
+        while not process.children() or (has_begun and not has_progress(tmp_path / "out")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.children()[0].kill()
+        try:
+            (line,) = process.communicate(timeout=120)[1].splitlines()
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+    assert "A worker process ended" in line
+    assert not (tmp_path / "out/state/manifest.avro").exists()
 
 
 def test_help_imports_nothing_heavy():
