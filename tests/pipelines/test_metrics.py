@@ -81,7 +81,7 @@ def test_a_slow_step_is_named(tmp_path):
     results = run(slow_log(tmp_path), tmp_path / "out", *LOG)
     assert alarms(results, "sequences") == [9]
     told = results.changes["sentence"][0].as_py()
-    assert told == "the wait before track: the median rose from 5 min to 25 min"
+    assert told == "the wait before track: the median rose from 5 min to 25 min (of 58 waits)"
     assert not alarms(
         run(slow_log(tmp_path), tmp_path / "muted", *LOG, "--mute", "wait", "--mute", "duration"),
         "sequences",

@@ -58,7 +58,7 @@ class RecordModel:
     usual: UsualRows | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RecordMethod:
     """The record branch's settings and steps. `k` and `threshold` are None where automatic."""
 
