@@ -29,12 +29,13 @@ def started_early(count: int) -> Iterator[None]:
                 unused.kill()
 
 
-def worker_for(environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    """A process that works for the runner which these variables name."""
+def worker_for(variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """A process that works for the runner which these variables name. It is also sent this process's
+    own, as a typed secret may have been put among them since it started."""
     process = _WAITING.pop() if _WAITING else _start()
     assert process.stdin is not None
     with suppress(BrokenPipeError):  # It has died already, which the runner will see.
-        process.stdin.write(json.dumps(dict(environment)).encode() + b"\n")
+        process.stdin.write(json.dumps({**os.environ, **variables}).encode() + b"\n")
     return process
 
 
