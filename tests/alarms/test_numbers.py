@@ -214,3 +214,15 @@ def test_sequences_have_rates_of_steps_and_outcomes_beside_them():
     paying, other = result.labels[:2]
     assert [means["step=pay", each] for each in (None, paying, other)] == [0.5, 1, 0]
     assert [means["amount", each] for each in (None, paying, other)] == [10, 10, None]
+
+
+@pytest.mark.parametrize("known", [2, 5, 9])
+def test_a_number_that_began_with_a_handful_of_rows_is_not_judged_by_those(known):
+    for seed in range(4):
+        chance = np.random.default_rng(seed)
+        windows = [orders(chance, 300) for _ in range(8)]
+        windows[0].loc[known:, "amount"] = np.nan
+        windows[7]["amount"] *= 2
+        results = follow(windows, bins={"amount": [20, 40, 80]})
+        told = [any(each.kind == "number" for each in result.changes) for result in results]
+        assert told == [False] * 7 + [True]

@@ -36,6 +36,7 @@ from catdrift.alarms.tuning import (
 from catdrift.arrays import Flags, Floats, Ints
 from catdrift.rows.histograms import Histogram
 
+_FEWEST_SCORED = SEGMENT_ROWS / 2
 _TESTS = len(WHOLE_TESTS)
 _MISSING, _MEAN = len(SCORED), WHOLE_TESTS.index(MEAN)
 _USUAL, _LEAST = np.array(list(WHOLE_SCORES.values())).T
@@ -248,7 +249,10 @@ def _watched(state: NumberState, findings: Findings) -> Iterator[WatchedNumber]:
         past, now = state.pasts[index], table.histograms[place]
         if number.kind == "ratio" and place < len(table.rows.numbers):
             past = replace(past, scales=_scales(table, place, past.scales))
-        is_scored = number.kind != "rate" and not past.scales and now.total >= SEGMENT_ROWS / 2
+        is_scored = number.kind != "rate" and not past.scales and now.total >= _FEWEST_SCORED
+        # Scores against a handful of rows are far from their usual levels, and would be learned.
+        if is_scored and past.calm and past.calm.total < _FEWEST_SCORED:
+            past = NumberPast()
         yield WatchedNumber(
             number=number,
             index=index,
