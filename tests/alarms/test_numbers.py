@@ -216,11 +216,11 @@ def test_sequences_have_rates_of_steps_and_outcomes_beside_them():
     assert [means["amount", each] for each in (None, paying, other)] == [10, 10, None]
 
 
-@pytest.mark.parametrize("known", [2, 5, 9])
+@pytest.mark.parametrize("known", [2, 9, 20])
 def test_a_number_that_began_with_a_handful_of_rows_is_not_judged_by_those(known):
     for seed in range(4):
         chance = np.random.default_rng(seed)
-        windows = [orders(chance, 300) for _ in range(8)]
+        windows = [orders(chance, count) for count in [300, *[3_000 if seed % 2 else 300] * 7]]
         windows[0].loc[known:, "amount"] = np.nan
         windows[7]["amount"] *= 2
         results = follow(windows, bins={"amount": [20, 40, 80]})

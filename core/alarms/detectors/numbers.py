@@ -36,7 +36,6 @@ from catdrift.alarms.tuning import (
 from catdrift.arrays import Flags, Floats, Ints
 from catdrift.rows.histograms import Histogram
 
-_FEWEST_SCORED = SEGMENT_ROWS / 2
 _TESTS = len(WHOLE_TESTS)
 _MISSING, _MEAN = len(SCORED), WHOLE_TESTS.index(MEAN)
 _USUAL, _LEAST = np.array(list(WHOLE_SCORES.values())).T
@@ -204,11 +203,12 @@ class Numbers:
         for each in () if findings.is_holiday else finding.numbers:
             scored = slice(each.cells.start, each.cells.start + _MISSING)
             is_new = bool(has_settled[scored].any())
+            is_off, before = bool(finding.off[scored].any()), each.past.calm
             if each.number.kind != "rate":
-                pasts[each.index] = each.past.after(
-                    each.now, kept, bool(finding.off[scored].any()), is_new
-                )
-            if is_new and each.comparison:  # Against its new past, it is as usual again.
+                pasts[each.index] = each.past.after(each.now, kept, is_off, is_new)
+            # A past of a few rows gave scores that say more of it than of the window.
+            is_outgrown = before and not is_off and 2 * before.total < each.now.total
+            if (is_new or is_outgrown) and each.comparison:  # Against its new past, it is as usual.
                 forecast = at_levels(forecast, scored, _USUAL)
         return NumberState(forecast, tuple(pasts))
 
@@ -249,10 +249,7 @@ def _watched(state: NumberState, findings: Findings) -> Iterator[WatchedNumber]:
         past, now = state.pasts[index], table.histograms[place]
         if number.kind == "ratio" and place < len(table.rows.numbers):
             past = replace(past, scales=_scales(table, place, past.scales))
-        is_scored = number.kind != "rate" and not past.scales and now.total >= _FEWEST_SCORED
-        # Scores against a handful of rows are far from their usual levels, and would be learned.
-        if is_scored and past.calm and past.calm.total < _FEWEST_SCORED:
-            past = NumberPast()
+        is_scored = number.kind != "rate" and not past.scales and now.total >= SEGMENT_ROWS / 2
         yield WatchedNumber(
             number=number,
             index=index,
