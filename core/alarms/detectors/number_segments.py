@@ -191,8 +191,9 @@ class NumberSegments:
             )
             rows = table.rows if findings.rules.steady else table.rows.thinned(MOST_KEPT_ROWS // 8)
             kept.append(old.after(rows, is_off and bool(len(old.calm)), has_settled))
-            if has_settled:
-                scored = own & (tests != _MEAN)
+            outgrown = [i for i in indices if whole.numbers[i].has_outgrown_past and not is_off]
+            if has_settled or outgrown:
+                scored = (own if has_settled else np.isin(numbers, outgrown)) & (tests != _MEAN)
                 forecast = at_levels(forecast, scored, _USUAL[tests[scored]])
         if len(forecast.keys) > MOST_SEGMENT_CELLS:
             order = np.argsort(-(forecast.stats.exposure + 1e18 * finding.off), kind="stable")

@@ -108,6 +108,11 @@ class WatchedNumber:
     def is_segmented(self) -> bool:
         return self.place < len(self.table.rows.numbers)
 
+    @property
+    def has_outgrown_past(self) -> bool:
+        """Its scores then say more of the past's few rows than of the window, and are not kept."""
+        return self.past.calm is not None and 2 * self.past.calm.total < self.now.total
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NumberFinding(CellFinding):
@@ -203,11 +208,10 @@ class Numbers:
         for each in () if findings.is_holiday else finding.numbers:
             scored = slice(each.cells.start, each.cells.start + _MISSING)
             is_new = bool(has_settled[scored].any())
-            is_off, before = bool(finding.off[scored].any()), each.past.calm
+            is_off = bool(finding.off[scored].any())
             if each.number.kind != "rate":
                 pasts[each.index] = each.past.after(each.now, kept, is_off, is_new)
-            # A past of a few rows gave scores that say more of it than of the window.
-            is_outgrown = before and not is_off and 2 * before.total < each.now.total
+            is_outgrown = each.has_outgrown_past and not is_off
             if (is_new or is_outgrown) and each.comparison:  # Against its new past, it is as usual.
                 forecast = at_levels(forecast, scored, _USUAL)
         return NumberState(forecast, tuple(pasts))
