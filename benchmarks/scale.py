@@ -171,12 +171,14 @@ def growth(folder: Path, scratch: Path) -> Iterator[list[object]]:
         f"{many / few:.1f}×",
         f"{few:.1f} s, {many:.1f} s",
     ]
-    two = run(scratch / "rows.csv", f"{TWO} --key shop")[0]
+    path = scratch / "rows.csv"
+    turns = [[run(path, f"{each} --key shop")[0] for each in (DAILY, TWO)] for _ in range(2)]
+    one, two = np.min(turns, axis=0)
     yield [
         "Those 1,000 keys, two workers against one, as a speed-up",
         "",
-        f"{many / two:.2f}×",
-        f"{many:.1f} s, {two:.1f} s",
+        f"{one / two:.2f}×",
+        f"{one:.1f} s, {two:.1f} s",
     ]
 
 
