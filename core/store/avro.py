@@ -64,7 +64,7 @@ def dumps(value: Any) -> bytes:
     name, record = _encode(value, None)
     schema, file = _schema_of(name), io.BytesIO()
     envelope = {"schema": schema, "record": _bytes_of(record, _parsed(schema))}
-    checksum = hashlib.sha256(_bytes_of(envelope, _ENVELOPE)).hexdigest()
+    checksum = _checksum(envelope, _ENVELOPE)
     metadata = {"catdrift.format": str(FORMAT_VERSION), "catdrift.sha256": checksum}
     fastavro.writer(
         file,
@@ -103,13 +103,16 @@ def loads(data: bytes, kind: type[T], where: str, upgrade: Callable[[Any, int], 
 def _checked_record(reader: Any) -> Any:
     """Formats 1 and 2 have no envelope."""
     (found,) = reader
-    content = _bytes_of(found, reader.writer_schema)
-    if hashlib.sha256(content).hexdigest() != reader.metadata["catdrift.sha256"]:
+    if _checksum(found, reader.writer_schema) != reader.metadata["catdrift.sha256"]:
         raise ValueError("its checksum is wrong")
     if reader.writer_schema["name"] != "Envelope":
         return found
     file, schema = io.BytesIO(found["record"]), _parsed(found["schema"])
     return fastavro.schemaless_reader(file, schema, return_record_name=True)
+
+
+def _checksum(record: Any, schema: Any) -> str:
+    return hashlib.sha256(_bytes_of(record, schema)).hexdigest()
 
 
 def _bytes_of(record: Any, schema: Any) -> bytes:
