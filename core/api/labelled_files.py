@@ -137,9 +137,7 @@ class _BranchLabels:
         groups = defaultdict(list)
         for rows in (each.open() for each in self._events):
             parts = in_groups(rows, case_shards(rows), self._cells)
-            for group, part in zip(
-                parts, spill_together(parts.values(), self._scratch), strict=True
-            ):
+            for group, part in spill_together(parts, self._scratch).items():
                 groups[group].append(part)
         return groups.values()
 
@@ -154,11 +152,10 @@ class _BranchLabels:
         positions, labels = positions[order], self._labels_of(units).take(owners[order])
         table = pa.table({"position": positions, **labels.columns()})
         batches = np.searchsorted(self._offsets, positions, side="right") - 1
-        spans = list(runs(batches))
         # A slice would be pickled with all the rows that it shares its memory with.
-        parts = (table.take(np.arange(*span)) for span in spans)
-        for (start, _), part in zip(spans, spill_together(parts, self._scratch), strict=True):
-            self._labels[batches[start]].append(part)
+        parts = {int(batches[span[0]]): table.take(np.arange(*span)) for span in runs(batches)}
+        for batch, part in spill_together(parts, self._scratch).items():
+            self._labels[batch].append(part)
 
     def _labels_of(self, units: Rows) -> Labels:
         parts, order = [], []

@@ -2,7 +2,7 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -32,18 +32,22 @@ class _Spilled(Packed[Any]):
 
 def spill(value: Any, folder: str | None) -> Packed[Any]:
     """`pack`, into a file if the value is large and there is a `folder` that all workers reach."""
-    return spill_together([value], folder)[0]
+    return spill_together({0: value}, folder)[0]
 
 
-def spill_together(values: Iterable[Any], folder: str | None) -> list[Packed[Any]]:
-    """`spill` for several values, which share a file and are opened one by one."""
-    packed = list(map(pack, values))
-    lengths = [len(each.content) for each in packed]
+def spill_together(values: Mapping[int, Any], folder: str | None) -> dict[int, Packed[Any]]:
+    """`spill` for several numbered values, which share a file and are opened one by one."""
+    packed = {number: pack(value) for number, value in values.items()}
+    lengths = [len(each.content) for each in packed.values()]
     if folder is None or sum(lengths) < _LEAST_FILE_BYTES:
         return packed
     path = files.join(folder, uuid.uuid4().hex)
-    files.write(path, b"".join(each.content for each in packed), durable=False)
-    return [
-        _Spilled(hashlib.sha256(each.content).digest(), each.size, path, start, len(each.content))
-        for each, start in zip(packed, accumulate(lengths, initial=0), strict=False)
-    ]
+    files.write(path, b"".join(each.content for each in packed.values()), durable=False)
+    return {
+        number: _Spilled(
+            hashlib.sha256(each.content).digest(), each.size, path, start, len(each.content)
+        )
+        for (number, each), start in zip(
+            packed.items(), accumulate(lengths, initial=0), strict=False
+        )
+    }

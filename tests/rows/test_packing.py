@@ -60,7 +60,7 @@ def test_every_kind_of_number_comes_back_whole(seed):
 
 def test_values_that_share_a_file_open_one_by_one(tmp_path):
     values = [np.random.default_rng(size).bytes(size) for size in (9, 90_000, 0, 500)]
-    packed = spill_together(values, str(tmp_path))
+    packed = list(spill_together(dict(enumerate(values)), str(tmp_path)).values())
     assert len(list(tmp_path.iterdir())) == 1
     assert [each.open() for each in reversed(packed)] == values[::-1]
 

@@ -208,5 +208,5 @@ def _shuffle(
         return
     folder = None if files.is_cloud(context.scratch or "") else context.scratch
     parts = in_groups(rows, hashes, stats.spread.cells)
-    for group, packed in zip(parts, spill_together(parts.values(), folder), strict=True):
+    for group, packed in spill_together(parts, folder).items():
         yield TaggedOutput(tag, (f"{branch} {group}", packed))
